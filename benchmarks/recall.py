@@ -34,10 +34,10 @@ def main() -> None:
         Stores(options.stores).scratch(Mimir, sections) as store,
         Services(Settings(data_dir=str(store.folder / "data"))) as services,
     ):
-        parts, (project,) = services.memory.parts, services.projects.all(CONSOLE)
-        embedder = parts.model.fetch()
-        index, shortfall = parts.indexes.for_search(project, embedder)
-    assert embedder and not shortfall, shortfall or parts.model.problem
+        components, (project,) = services.memory.components, services.projects.all(CONSOLE)
+        embedder = components.model.fetch()
+        index, shortfall = components.indexes.for_search(project, embedder)
+    assert embedder and not shortfall, shortfall or components.model.problem
     vectors, shares = index.vectors, []
     every_row = np.arange(vectors.count)
     for query in draw_queries(sections[:10_000])[:QUERIES]:

@@ -5,8 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.harness import Server
-from tests.nginx import nginx
+from tests.support.harness import Server
+from tests.support.nginx import nginx
 
 # The suite needs Node 22 or newer, so npx brings one along.
 SUITE = ["npx", "--yes", "--loglevel=error", "-p", "node@24", "-p", "@modelcontextprotocol/conformance@0.2.0-alpha.12"]

@@ -10,7 +10,7 @@ DATABASES = ["sqlite", "postgresql"]
 
 @pytest.fixture(scope="session")
 def postgres():
-    from tests.postgres import Postgres
+    from tests.support.postgres import Postgres
 
     with Postgres() as running:
         yield running
@@ -19,7 +19,7 @@ def postgres():
 @pytest.fixture(scope="session")
 def shared_servers(request, tmp_path_factory):
     """Starts one server with the real model for each database, when first asked. Tests keep apart by user and repo."""
-    from tests.harness import Server
+    from tests.support.harness import Server
 
     started = {}
 

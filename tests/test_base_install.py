@@ -9,7 +9,7 @@ import pytest
 from packaging.requirements import Requirement
 
 import mimir
-from tests.agents.machine import Machine
+from tests.support.machine import Machine
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

@@ -1,1 +1,1 @@
-"""Faults done to real servers on loopback. Each scenario asserts what must hold and returns what it counted."""
+"""Runs the fault scenarios of `tests.support.faults` at full size, and times search during bulk work."""

@@ -11,8 +11,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import report
-from benchmarks.faults import bad_requests, dictionary, isolation, kills, outages, replicas, sizes
-from tests.postgres import Postgres
+from benchmarks.faults import isolation
+from tests.support.faults import bad_requests, dictionary, kills, outages, replicas, sizes
+from tests.support.postgres import Postgres
 
 SQLITE, POSTGRESQL = BOTH = ("sqlite", "postgresql")
 

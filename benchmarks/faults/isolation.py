@@ -6,9 +6,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import quantiles
 
-from benchmarks.faults import notes
 from benchmarks.wire import Connection
-from tests.harness import Server
+from tests.support.faults import notes
+from tests.support.harness import Server
 
 MOST_RATIO = 2
 PAUSE_SECONDS = 0.005  # between one search's answer and the next search

@@ -1,7 +1,7 @@
 import json
 from contextlib import suppress
 
-from tests.harness import Agent, Server, ToolError, fails, wait_until
+from tests.support.harness import Agent, Server, ToolError, fails, wait_until
 
 
 def rows(server, *filters):

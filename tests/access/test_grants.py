@@ -5,7 +5,7 @@ import pytest
 
 from mimir.access.caller import CONSOLE
 from mimir.contract.tools import TOOLS
-from tests.harness import Server, fails, new_repo, unique
+from tests.support.harness import Server, fails, new_repo, unique
 
 VERDICT = {"path": "plan", "version": 1, "stale": []}
 CALLS = {

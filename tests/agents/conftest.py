@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.agents.machine import Machine
+from tests.support.machine import Machine
 
 
 @pytest.fixture

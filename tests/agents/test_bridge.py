@@ -12,7 +12,7 @@ import pytest
 
 from mimir.contract.limits import REQUEST_BYTES
 from mimir.contract.results import STALE_MARK
-from tests.agents.machine import Machine, call, stand_in, teammate
+from tests.support.machine import Machine, call, stand_in, teammate
 
 PORT = {"path": "ops/port", "body": "The API port is 8443.", "cites": [{"file": "config.py", "quote": "PORT = 8443"}]}
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mimir.agents.checkout import Checkout
+from mimir.agents.git.checkout import Checkout
 
 SHOP = "github.com/acme/shop"
 

@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from mimir.agents import commits
-from mimir.agents.checkout import Checkout
-from mimir.agents.citations import stale_cites
 from mimir.agents.errors import CheckoutError
+from mimir.agents.git import commits
+from mimir.agents.git.checkout import Checkout
+from mimir.agents.git.citations import stale_cites
 from mimir.contract.arguments import Cite
 
 

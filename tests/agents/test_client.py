@@ -4,8 +4,8 @@ import pytest
 
 from mimir.agents import Cite, Client, File
 from mimir.contract.errors import Conflict, NotFound, RateLimited, TooLarge, Unauthorized, Unavailable
-from tests.agents.machine import stand_in
-from tests.harness import Server
+from tests.support.harness import Server
+from tests.support.machine import stand_in
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from mimir.agents.notes import read_note
+from mimir.agents.files.discovery import read_note
 from mimir.contract.arguments import KINDS, Cite, File
 from mimir.contract.errors import InvalidPath
 from mimir.contract.files import export_name, parse_file, render_export

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from mimir.agents.checkout import Checkout
+from mimir.agents.client.logins import Logins, server_url
+from mimir.agents.client.servers import choose_server
 from mimir.agents.errors import CheckoutError
-from mimir.agents.logins import Logins, server_url
-from mimir.agents.servers import choose_server
+from mimir.agents.git.checkout import Checkout
 from mimir.contract.errors import Unauthorized
-from tests.agents.machine import call, stand_in
+from tests.support.machine import call, stand_in
 
 OURS, THEIRS = "https://ours.example", "https://theirs.example"
 

@@ -6,10 +6,10 @@ import tomllib
 
 import pytest
 
-from mimir.agents import jsonc
-from mimir.agents.logins import Logins
+from mimir.agents.client.logins import Logins
+from mimir.agents.setup import jsonc
 from mimir.contract.agents import AGENTS, manual_config
-from tests.agents.machine import MIMIR
+from tests.support.machine import MIMIR
 
 URL, KEY, SHOP = "http://127.0.0.1:1", "mimir_saved-key", "github.com/acme/shop"
 WRITTEN = [agent for agent in AGENTS.values() if agent.confirmed]

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.agents.machine import Machine, teammate
+from tests.support.machine import Machine, teammate
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.agents.machine import stand_in, teammate
+from tests.support.machine import stand_in, teammate
 
 NOTE = "---\ntitle: Café rules\nkind: convention\n---\n# Menu\n\nLe café coûte 2 € — “déjà” payé.\n"
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.harness import MIMIR, Agent, Server, fails, new_repo, unique
+from tests.support.harness import MIMIR, Agent, Server, fails, new_repo, unique
 
 KEY = r"mimir_[\w-]{43}"
 

@@ -10,7 +10,7 @@ from mimir import HttpRouterClient, sessions
 from mimir.access.caller import CONSOLE
 from mimir.spend.reports import Filter
 from tests.gateway.upstream import KEY, RATES
-from tests.harness import Server, free_port, request, unique, wait_until
+from tests.support.harness import Server, free_port, request, unique, wait_until
 
 APIS = ["chat", "responses", "messages"]
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}

@@ -12,7 +12,7 @@ import pytest
 
 from tests.gateway.routed import APIS, BODIES, ENTRIES, PATHS
 from tests.gateway.upstream import KEY, Script, sse
-from tests.harness import wait_until
+from tests.support.harness import wait_until
 
 
 def open_stream(user, api, **fields):

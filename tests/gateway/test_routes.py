@@ -9,7 +9,7 @@ from mimir import DecisionRecord
 from mimir.access import audit_log
 from mimir.access.caller import CONSOLE
 from tests.gateway.routed import User, descriptor
-from tests.harness import request, wait_until
+from tests.support.harness import request, wait_until
 
 
 def standing(user):

@@ -12,7 +12,7 @@ from mimir.storage import clock
 from tests.conftest import DATABASES, new_url
 from tests.gateway.routed import APIS, User, descriptor, routed_server, routing_file
 from tests.gateway.upstream import KEY, Script
-from tests.harness import Server, wait_until
+from tests.support.harness import Server, wait_until
 
 SECRET = "sk-proj-" + "Ab3dEf6hIj9kLm2nOp5qRs8tUv1wXy4z"
 

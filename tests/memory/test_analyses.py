@@ -4,13 +4,14 @@ import zlib
 
 from sqlalchemy import func, select
 
-from mimir.memory import analyses as cache
+from mimir.memory.indexing import analyses as cache
 from mimir.memory.traffic import Traffic
 from mimir.search import documents
 from mimir.search.documents import Document, analyse
 from mimir.storage import backup
-from mimir.storage.tables import analyses, projects
-from tests.harness import Server
+from mimir.storage.tables.access import projects
+from mimir.storage.tables.memory import analyses
+from tests.support.harness import Server
 
 
 def test_a_change_to_the_analysis_raises_its_version():

@@ -11,8 +11,8 @@ from mimir.search.embedder import DEFAULT_MODEL
 from mimir.server.services import Services
 from mimir.server.settings import Settings
 from mimir.storage import backup
-from mimir.storage.tables import passages
-from tests.harness import Server, free_port, wait_until
+from mimir.storage.tables.memory import passages
+from tests.support.harness import Server, free_port, wait_until
 
 NOTE = {"path": "n/1", "body": "Credentials expire after ninety days."}
 PARAPHRASE = "how long are passwords valid"
@@ -84,10 +84,10 @@ def test_work_begun_before_a_restore_is_not_stored_after_it(tmp_path, server, da
         with Server(tmp_path / name, database_url=url, embedding_model="none") as source:
             source.agent().write(path="n/1", body=body)
         with Services(Settings(data_dir=source.settings["data_dir"], database_url=url)) as services:
-            parts = services.memory.parts
-            embedder = parts.model.get()
+            components = services.memory.components
+            embedder = components.model.get()
             if step == "embed":
-                parts.backlog.adopt(embedder, threading.Event())
+                components.backlog.adopt(embedder, threading.Event())
             if name == "other":
                 backup.back_up(services.database, tmp_path / "other.gz")
                 continue
@@ -98,8 +98,8 @@ def test_work_begun_before_a_restore_is_not_stored_after_it(tmp_path, server, da
 
             monkeypatch.setattr(embedder, step, after_a_restore)
             if step == "embed":
-                parts.backlog.embed_batch(embedder)
+                components.backlog.embed_batch(embedder)
             else:
-                parts.backlog.adopt(embedder, threading.Event())
+                components.backlog.adopt(embedder, threading.Event())
             with services.database.read() as connection:
                 assert set(connection.scalars(select(passages.c.vector))) == ({None} if step == "embed" else set())

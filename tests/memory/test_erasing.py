@@ -3,9 +3,9 @@ import subprocess
 from sqlalchemy import select
 
 from mimir.access.caller import CONSOLE
-from mimir.memory.erasing import apply_retention, purge
+from mimir.memory.store.retention import apply_retention, purge
 from mimir.storage import clock, tables
-from tests.harness import Server, fails
+from tests.support.harness import Server, fails
 
 
 def test_a_purge_leaves_no_trace_on_disk_or_in_a_running_index(tmp_path, server):
@@ -41,7 +41,7 @@ def test_retention(tmp_path, database_url, monkeypatch):
             monkeypatch.setattr(clock, "now", lambda: today + days * clock.DAY)
             apply_retention(database)
             with database.read() as connection:
-                return set(connection.scalars(select(tables.audit.c.tool)))
+                return set(connection.scalars(select(tables.access.audit.c.tool)))
 
         assert "memory_tree" in after(29)
         assert (len(agent.history(path="busy")["versions"]), len(agent.history(path="gone")["versions"])) == (53, 1)

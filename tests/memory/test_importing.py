@@ -1,4 +1,4 @@
-from tests.harness import fails
+from tests.support.harness import fails
 
 
 def files(**bodies):

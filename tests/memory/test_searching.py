@@ -1,7 +1,7 @@
 import pytest
 
 from mimir.access.caller import CONSOLE
-from tests.harness import fails
+from tests.support.harness import fails
 
 FILLER = "\n\n".join(f"Release {n} updates the vendored parser and fixes a typo in the manual." for n in range(150))
 

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.faults.bad_requests import connect, head, status_of
 from mimir.contract.errors import TooLarge
 from mimir.contract.limits import REQUEST_BYTES
-from mimir.server import json_size
-from tests.harness import Server, fails
+from mimir.server.http import json_size
+from tests.support.faults.bad_requests import connect, head, status_of
+from tests.support.harness import Server, fails
 
 PING = b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
 TEXT = st.text('",[{\\ x')

@@ -4,8 +4,8 @@ from contextlib import nullcontext
 
 import pytest
 
-from benchmarks.faults import bad_requests, kills, outages, replicas, sizes
-from tests.postgres import Postgres
+from tests.support.faults import bad_requests, kills, outages, replicas, sizes
+from tests.support.postgres import Postgres
 
 
 @pytest.fixture(scope="module")

@@ -11,11 +11,11 @@ import time
 import psutil
 import pytest
 
-from benchmarks.faults.bad_requests import connect, head
-from benchmarks.faults.watching import metrics
 from mimir.access.caller import CONSOLE
 from mimir.server import logs
-from tests.harness import MIMIR, Server, fails, request, wait_until
+from tests.support.faults.bad_requests import connect, head
+from tests.support.faults.watching import metrics
+from tests.support.harness import MIMIR, Server, fails, request, wait_until
 
 
 def quiet(folder, workers=1, **settings):
@@ -126,7 +126,7 @@ def test_the_log_is_json_with_no_body_key_or_link(tmp_path):
     calls = [(line["tool"], line["outcome"]) for line in lines if line.get("user_name") == agent.user]
     assert calls == [("memory_write", "ok"), ("memory_search", "ok"), ("memory_write", "internal")]
     (failure,) = [line["exception"] for line in lines if "exception" in line]
-    assert failure[1] == "sqlalchemy.exc.IntegrityError" and "mimir.memory.changes:" in "".join(failure)
+    assert failure[1] == "sqlalchemy.exc.IntegrityError" and "mimir.memory.store.changes:" in "".join(failure)
     assert 0 < text.count("Invalid HTTP") <= 20
 
 

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import pytest
 
 from mimir.memory.traffic import Traffic
-from mimir.server.threads import in_thread
+from mimir.server.http.threads import in_thread
 
 
 @pytest.fixture

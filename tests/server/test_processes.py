@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPException
 from itertools import count
 
-from tests.harness import Server, wait_until
+from tests.support.harness import Server, wait_until
 
 
 def test_a_second_process_sees_a_write_in_its_next_search(tmp_path, server, database_url):

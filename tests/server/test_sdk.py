@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.nginx import nginx
+from tests.support.nginx import nginx
 
 
 @asynccontextmanager

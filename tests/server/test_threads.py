@@ -1,7 +1,7 @@
 import asyncio
 import threading
 
-from mimir.server.threads import QuickLane
+from mimir.server.http.threads import QuickLane
 
 
 def test_calls_get_past_a_lane_that_is_held_up_and_each_runs_once():

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mimir.contract.tools import TOOLS
-from tests.harness import ToolError, fails, request, require_program
+from tests.support.harness import ToolError, fails, request, require_program
 
 META = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
 

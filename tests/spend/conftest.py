@@ -8,7 +8,7 @@ from mimir.signals import Completion
 from mimir.spend.calls import Demand, State
 from mimir.storage import clock
 from tests.gateway.routed import MODELS, descriptor, routing_file
-from tests.harness import unique
+from tests.support.harness import unique
 
 MID_MARCH = 1_805_112_000 * clock.SECOND  # 2027-03-15 12:00 UTC
 

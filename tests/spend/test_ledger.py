@@ -13,7 +13,7 @@ from mimir.spend.errors import BudgetExceeded
 from mimir.spend.ledger import Ledger
 from mimir.spend.reports import Filter
 from mimir.storage.database import LOCK_WAIT_SECONDS
-from tests.harness import wait_until
+from tests.support.harness import wait_until
 
 WORST = 1501  # 100 tokens in at the one-hour cache rate, and 100 out
 USED = 351  # 100 in and 10 out

@@ -12,13 +12,13 @@ from mimir.access.caller import CONSOLE
 from mimir.access.logins import Logins
 from mimir.access.tokens import token_hash
 from mimir.storage import backup, schema
-from mimir.storage.tables import api_keys
+from mimir.storage.tables.access import api_keys
 from tests.gateway.routed import User, routing_file
 from tests.gateway.upstream import KEY as LANE_KEY
 from tests.gateway.upstream import Upstream
-from tests.harness import Server
-from tests.postgres import Postgres
 from tests.storage.dumps import database_of, dump
+from tests.support.harness import Server
+from tests.support.postgres import Postgres
 
 FORMATS = Path(__file__).with_name("formats")
 # The recorded fixtures hold these, so they cannot change.

@@ -8,12 +8,12 @@ import tracemalloc
 import pytest
 from sqlalchemy import inspect
 
-from benchmarks.faults.writers import Team, check_counts
 from mimir.contract.errors import Conflict, InvalidParams
 from mimir.storage import backup
-from mimir.storage.tables import audit
-from tests.harness import MIMIR, Server
+from mimir.storage.tables.access import audit
 from tests.storage.dumps import database_of, dump, without_restore
+from tests.support.faults.writers import Team, check_counts
+from tests.support.harness import MIMIR, Server
 
 AWKWARD = "\ufeff# Titre é 日本語 😀\r\n\r\n\\ \" ' \u2028 \x1b \x85 %s {x}\n"
 

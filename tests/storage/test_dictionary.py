@@ -1,4 +1,4 @@
-from benchmarks.faults.dictionary import dictionary
+from tests.support.faults.dictionary import dictionary
 
 
 def test_two_processes_agree_with_a_dictionary(tmp_path, database_url):

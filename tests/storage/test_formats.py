@@ -10,9 +10,9 @@ from sqlalchemy import insert
 
 from mimir.access.logins import Logins
 from mimir.storage import backup, backup_file, schema
-from tests.harness import Agent, Server
 from tests.storage.dumps import database_of, dump
 from tests.storage.record_format import BODIES, FORMATS, KEY, PASSWORD, REPO
+from tests.support.harness import Agent, Server
 
 RELEASED = sorted(FORMATS.glob("[0-9]*"))
 

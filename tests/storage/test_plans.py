@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from mimir.storage import schema
 from mimir.storage.database import connect
-from mimir.storage.tables import memories
+from mimir.storage.tables.memory import memories
 
 
 def test_postgresql_plans_each_read_for_the_table_as_it_is_now(postgres):

@@ -10,8 +10,8 @@ from mimir.contract.errors import Unavailable
 from mimir.storage import schema
 from mimir.storage.database import Sqlite
 from mimir.storage.tables import metadata
-from tests.harness import MIMIR, Server
 from tests.storage.dumps import database_of, dump
+from tests.support.harness import MIMIR, Server
 
 
 @pytest.fixture

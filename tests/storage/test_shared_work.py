@@ -8,14 +8,15 @@ from itertools import cycle, islice
 import pytest
 from sqlalchemy import select
 
-from benchmarks.faults import notes
 from mimir.access.logins import Logins
 from mimir.contract.errors import RateLimited, Unauthorized
-from mimir.memory import workers
+from mimir.memory.indexing import workers
 from mimir.server.services import Services
 from mimir.server.settings import Settings
-from mimir.storage.tables import counters, passages
-from tests.harness import Server, ToolError, wait_until
+from mimir.storage.tables.access import counters
+from mimir.storage.tables.memory import passages
+from tests.support.faults import notes
+from tests.support.harness import Server, ToolError, wait_until
 
 
 def test_the_backlog_is_shared_and_nothing_is_embedded_twice(tmp_path, database_url, server, monkeypatch):
@@ -28,7 +29,7 @@ def test_the_backlog_is_shared_and_nothing_is_embedded_twice(tmp_path, database_
             for _ in embedded
         ]
         for replica, texts in zip(replicas, embedded, strict=True):
-            embedder = replica.memory.parts.model.get()
+            embedder = replica.memory.components.model.get()
             monkeypatch.setattr(
                 embedder, "embed", lambda text, real=embedder.embed, texts=texts: texts.append(text) or real(text)
             )

@@ -3,7 +3,7 @@ from typing import NamedTuple
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.harness import Agent, Server, require_program
+from tests.support.harness import Agent, Server, require_program
 from tests.web.visitor import Visitor, signed_in
 
 CHROMIUM_FLAGS = [

@@ -6,7 +6,7 @@ import pytest
 
 from mimir.access.caller import CONSOLE
 from mimir.server.web.routes import PAGES
-from tests.harness import Server
+from tests.support.harness import Server
 from tests.web.visitor import Visitor, signed_in
 
 SECRET = "the-launch-code-is-quokka"

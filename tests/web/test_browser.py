@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from mimir.access.caller import CONSOLE
-from tests.harness import Agent, fails, new_repo, unique
-from tests.nginx import nginx
+from tests.support.harness import Agent, fails, new_repo, unique
+from tests.support.nginx import nginx
 from tests.web.visitor import PASSWORD, signed_in
 
 expect.set_options(timeout=30_000)

@@ -4,7 +4,7 @@ import re
 
 from mimir.access.caller import CONSOLE
 from mimir.contract.agents import AGENTS
-from tests.harness import Agent, Server, fails, new_repo, unique
+from tests.support.harness import Agent, Server, fails, new_repo, unique
 from tests.web.conftest import new_shop
 from tests.web.visitor import PASSWORD, Visitor, signed_in
 

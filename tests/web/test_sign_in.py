@@ -2,8 +2,8 @@ import pytest
 from sqlalchemy import select, update
 
 from mimir.access.caller import CONSOLE
-from mimir.storage.tables import logins, password_links, users
-from tests.harness import Server, unique
+from mimir.storage.tables.access import logins, password_links, users
+from tests.support.harness import Server, unique
 from tests.web.visitor import PASSWORD, Visitor, signed_in
 
 

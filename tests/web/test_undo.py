@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from mimir.access.caller import CONSOLE
-from tests.harness import ToolError, unique
+from tests.support.harness import ToolError, unique
 
 
 def rogue_of(shop):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from mimir.access.caller import CONSOLE
-from tests.harness import request, unique
+from tests.support.harness import request, unique
 
 PASSWORD = "correct horse battery"
 

@@ -15,7 +15,7 @@ from mimir.access.caller import Caller
 from mimir.contract.errors import ServiceError
 from mimir.storage import clock
 from mimir.storage.database import Database
-from mimir.storage.tables import api_keys, audit
+from mimir.storage.tables.access import api_keys, audit
 
 log = logging.getLogger(__name__)
 Row = dict[str, Any]

@@ -9,7 +9,7 @@ from sqlalchemy import literal_column, select, tuple_
 from mimir.access.audit import Audit
 from mimir.access.caller import Caller
 from mimir.storage import clock
-from mimir.storage.tables import audit as table
+from mimir.storage.tables.access import audit as table
 
 # A literal, since a bound value cannot use the partial index.
 HAS_FAILED = table.c.outcome != literal_column("'ok'")

@@ -9,7 +9,7 @@ from mimir.access.audit import Audit
 from mimir.access.audit_log import HAS_FAILED
 from mimir.access.caller import Caller
 from mimir.storage import clock
-from mimir.storage.tables import audit as table
+from mimir.storage.tables.access import audit as table
 
 # A range of an index is counted many times quicker than its rows are grouped.
 _CALLS = select(func.count()).where(table.c.time >= bindparam("start"), table.c.time < bindparam("end"))

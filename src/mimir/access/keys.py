@@ -16,7 +16,7 @@ from mimir.access.users import user_id
 from mimir.contract.errors import Conflict, InvalidParams, NotFound, Unauthorized
 from mimir.storage import clock
 from mimir.storage.database import AnyRow
-from mimir.storage.tables import api_keys, key_projects, projects, users
+from mimir.storage.tables.access import api_keys, key_projects, projects, users
 
 PREFIX = "mimir_"
 _LONGEST_LIFE = timedelta(days=36500)

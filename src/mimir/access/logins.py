@@ -16,7 +16,7 @@ from mimir.access.tokens import new_token, token_hash
 from mimir.contract.errors import InvalidParams, NotFound, RateLimited, Unauthorized
 from mimir.storage import clock, counters, tables
 from mimir.storage.database import AnyRow
-from mimir.storage.tables import logins, password_links, users
+from mimir.storage.tables.access import logins, password_links, users
 
 LOGIN_DAYS = 30
 SHORTEST_PASSWORD = 10
@@ -131,9 +131,9 @@ class Logins:
             self._audit.refusal(error, tool, caller, address)
             raise
         with self._database.write(durable=False) as connection:
-            used = tables.counters.c.used
+            used = tables.access.counters.c.used
             for counter in limits:
-                given_back = update(tables.counters).where(tables.counters.c.name == counter, used > 0)
+                given_back = update(tables.access.counters).where(tables.access.counters.c.name == counter, used > 0)
                 connection.execute(given_back.values(used=used - 1))
         return caller, hashed
 

@@ -17,7 +17,8 @@ from mimir.contract.arguments import Role
 from mimir.contract.errors import Conflict, InvalidParams
 from mimir.contract.repos import repo_key
 from mimir.storage import clock
-from mimir.storage.tables import new_epoch, project_grants, project_includes, project_repos, projects, users
+from mimir.storage.tables.access import project_grants, project_includes, project_repos, projects, users
+from mimir.storage.tables.base import new_epoch
 
 Openness = Literal["private", "read", "write"]
 

@@ -10,7 +10,7 @@ from mimir.contract.arguments import Role
 from mimir.contract.errors import Forbidden, InvalidParams, NotFound
 from mimir.contract.repos import repo_key
 from mimir.storage.database import AnyRow
-from mimir.storage.tables import project_grants, project_includes, project_repos, projects, users
+from mimir.storage.tables.access import project_grants, project_includes, project_repos, projects, users
 
 _RANK: dict[str | None, int] = {None: 0, "read": 1, "write": 2, "owner": 3}
 _PROJECTS = select(

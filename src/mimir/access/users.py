@@ -11,8 +11,8 @@ from mimir.access.names import checked_name
 from mimir.access.tokens import new_token, token_hash
 from mimir.contract.errors import Conflict, NotFound, Unauthorized
 from mimir.storage import clock
-from mimir.storage.spend_tables import route_grants
-from mimir.storage.tables import api_keys, logins, password_links, project_grants, projects, users
+from mimir.storage.tables.access import api_keys, logins, password_links, project_grants, projects, users
+from mimir.storage.tables.spend import route_grants
 
 FIRST_USER = "admin"
 LINK_DAYS = 3

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from mimir.agents.client import Client
+from mimir.agents.client.api import Client
 from mimir.cli.checkout import Command, emit, emit_json, scope_options
 from mimir.contract.agents import AGENTS
 from mimir.errors import MimirError
@@ -32,7 +32,7 @@ def mcp(**options: Any) -> None:
 
     Example: mimir mcp --url https://mimir.example.com
     """
-    from mimir.agents.bridge import Bridge
+    from mimir.agents.client.bridge import Bridge
 
     output, sys.stdout = sys.stdout.buffer, sys.stderr  # a stray print must not corrupt the protocol
     with suppress(KeyboardInterrupt), _client(embed_in_background=True, **options) as client:

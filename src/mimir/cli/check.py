@@ -5,12 +5,12 @@ import sys
 import click
 from msgspec.structs import replace
 
-from mimir.agents import commits
-from mimir.agents.checkout import Checkout
-from mimir.agents.citations import file_name, stale_cites, verdict
-from mimir.agents.client import Client
+from mimir.agents.client.api import Client
+from mimir.agents.client.marks import in_words
 from mimir.agents.errors import CheckoutError
-from mimir.agents.marks import in_words
+from mimir.agents.git import commits
+from mimir.agents.git.checkout import Checkout
+from mimir.agents.git.citations import file_name, stale_cites, verdict
 from mimir.cli.checkout import (
     count,
     emit,

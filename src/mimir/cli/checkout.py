@@ -9,7 +9,7 @@ from typing import Any
 import click
 import msgspec
 
-from mimir.agents.client import Client
+from mimir.agents.client.api import Client
 from mimir.contract.errors import ProjectRequired
 from mimir.contract.results import Result
 

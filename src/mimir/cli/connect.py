@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from mimir.agents.checkout import Checkout
-from mimir.agents.client import PROBE_SECONDS, Client
-from mimir.agents.diagnosis import describe
+from mimir.agents.client.api import PROBE_SECONDS, Client
+from mimir.agents.client.logins import Logins
+from mimir.agents.client.servers import Server, choose_server
 from mimir.agents.errors import CheckoutError
-from mimir.agents.logins import Logins
-from mimir.agents.servers import Server, choose_server
-from mimir.agents.setup import Setup, hook_item, program, shell_line
+from mimir.agents.git.checkout import Checkout
+from mimir.agents.setup.connect import Setup, hook_item, program, shell_line
+from mimir.agents.setup.doctor import describe
 from mimir.cli.checkout import emit, note, scope_options
 from mimir.cli.login import ask_for_key, log_in
 from mimir.contract import agents

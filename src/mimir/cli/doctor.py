@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from mimir.agents.diagnosis import diagnose
+from mimir.agents.setup.doctor import diagnose
 from mimir.cli.checkout import emit, emit_json, json_option, scope_options
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from mimir.agents import exporting
-from mimir.agents.checkout import Checkout
-from mimir.agents.client import Client
+from mimir.agents.client.api import Client
 from mimir.agents.errors import CheckoutError
-from mimir.agents.importing import Import
-from mimir.agents.notes import Source
+from mimir.agents.files import exporting
+from mimir.agents.files.discovery import Source
+from mimir.agents.files.importing import Import
+from mimir.agents.git.checkout import Checkout
 from mimir.cli.checkout import (
     count,
     emit,

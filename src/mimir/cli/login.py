@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 import click
 
-from mimir.agents.client import PROBE_SECONDS, Client
+from mimir.agents.client.api import PROBE_SECONDS, Client
+from mimir.agents.client.logins import Logins, is_loopback, logins_file, server_url
 from mimir.agents.errors import CheckoutError
-from mimir.agents.logins import Logins, is_loopback, logins_file, server_url
 from mimir.cli.checkout import count, emit, note
 from mimir.errors import MimirError
 

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import click
 
-from mimir.agents.client import Client
+from mimir.agents.client.api import Client
+from mimir.agents.client.marks import in_words
 from mimir.agents.errors import CheckoutError
-from mimir.agents.marks import in_words
 from mimir.cli.checkout import count, emit, finish_embedding, json_option, note, prefix_option, show, with_client
 from mimir.contract.arguments import KINDS, Cite
 from mimir.contract.errors import InvalidParams, TooLarge

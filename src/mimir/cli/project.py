@@ -130,11 +130,11 @@ def move(name: str, repo: str) -> None:
 @yes_option
 def purge(name: str, path: str, yes: bool) -> None:
     """Erase every version, passage and vector of a path, for a secret that got in."""
-    from mimir.memory import erasing
+    from mimir.memory.store import retention
 
     if not yes and sys.stdin.isatty():
         click.confirm(f"Erase {path} and its history for good?", abort=True)
-    erasing.purge(open_services().audit, CONSOLE, name, path)
+    retention.purge(open_services().audit, CONSOLE, name, path)
     click.echo("Erased. Earlier backups still hold it, so replace the secret too.")
 
 

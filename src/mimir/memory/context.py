@@ -1,4 +1,4 @@
-"""What a tool works with: the service's parts, and the project that its call is about."""
+"""What a tool works with: the service's components, and the project that its call is about."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,10 +14,10 @@ from mimir.access.roles import Project
 from mimir.contract.arguments import Role, Scoped
 from mimir.contract.errors import NotFound, ProjectRequired
 from mimir.contract.repos import repo_key
-from mimir.memory.backlog import Backlog
-from mimir.memory.changes import Change
-from mimir.memory.indexes import Indexes
-from mimir.memory.model import Model
+from mimir.memory.indexing.backlog import Backlog
+from mimir.memory.indexing.embedding_model import EmbeddingModel
+from mimir.memory.indexing.indexes import Indexes
+from mimir.memory.store.changes import Change
 from mimir.memory.traffic import Traffic
 from mimir.storage.database import Database
 
@@ -25,10 +25,10 @@ NO_PROJECT_YET = "This repo has no memories yet. The first memory_write creates 
 
 
 @dataclass(frozen=True)
-class Parts:
+class Components:
     database: Database
     projects: Projects
-    model: Model
+    model: EmbeddingModel
     backlog: Backlog
     indexes: Indexes
     traffic: Traffic
@@ -37,7 +37,7 @@ class Parts:
 
 @dataclass(frozen=True)
 class Call:
-    parts: Parts
+    components: Components
     action: Action
 
     @property
@@ -76,7 +76,7 @@ class Call:
 
     def check_may_write(self, scope: Scoped) -> Project | None:
         """Refuses before the work of preparing a write. `change` checks again."""
-        with self.parts.database.read() as connection:
+        with self.components.database.read() as connection:
             return self.project(connection, scope, "write")
 
     @contextmanager
@@ -85,9 +85,9 @@ class Call:
         with self.action.transaction() as connection:
             project = (self.project if may_create else self.existing_project)(connection, scope, role)
             if not project:
-                self.parts.projects.create_on_first_write(connection, self.caller, repo_key(scope.repo or ""))
+                self.components.projects.create_on_first_write(connection, self.caller, repo_key(scope.repo or ""))
                 project = self.existing_project(connection, scope, role)
             change = Change(connection, self.action, project, roles.lock(connection, project.id))
             yield change
             change.finish()
-        self.parts.backlog.has_work.set()
+        self.components.backlog.has_work.set()

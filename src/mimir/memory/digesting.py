@@ -10,13 +10,14 @@ from mimir.contract import arguments, results
 from mimir.contract.arguments import KINDS
 from mimir.contract.limits import BYTES_PER_TOKEN
 from mimir.contract.paths import depth_of
-from mimir.memory import rows, searching
+from mimir.memory import searching
 from mimir.memory.context import NO_PROJECT_YET, Call
 from mimir.memory.digest_layout import Material, Note, lay_out
-from mimir.memory.drafts import clean_prefix
 from mimir.memory.listing import count_under
-from mimir.memory.rows import MemoryRow
-from mimir.storage.tables import folders, memories
+from mimir.memory.store import rows
+from mimir.memory.store.drafts import clean_prefix
+from mimir.memory.store.rows import MemoryRow
+from mimir.storage.tables.memory import folders, memories
 
 _SHORTEST_LINE_BYTES = 24
 _RELEVANT = 10
@@ -37,8 +38,8 @@ def digest(call: Call, wanted: arguments.Digest) -> results.Digest:
     call.action.path = prefix or None
     budget = wanted.budget_tokens * BYTES_PER_TOKEN
     most = budget // _SHORTEST_LINE_BYTES + 1
-    material = Material(is_local=call.parts.is_local, prefix=prefix)
-    with call.parts.database.read() as connection:
+    material = Material(is_local=call.components.is_local, prefix=prefix)
+    with call.components.database.read() as connection:
         projects = call.readable(connection, wanted)
         for position, project in enumerate(projects):
             count = count_under(connection, project, prefix)

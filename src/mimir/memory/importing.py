@@ -6,12 +6,12 @@ from mimir.contract import arguments, limits, results
 from mimir.contract.errors import InvalidParams, InvalidPath, TooLarge
 from mimir.contract.files import parse_file
 from mimir.contract.results import Skipped
-from mimir.memory import drafts, rows
-from mimir.memory.changes import Save, is_unchanged
 from mimir.memory.context import Call
-from mimir.memory.drafts import Draft
-from mimir.memory.passage_rows import Cut
-from mimir.memory.rows import MemoryRow
+from mimir.memory.store import drafts, rows
+from mimir.memory.store.changes import Save, is_unchanged
+from mimir.memory.store.drafts import Draft
+from mimir.memory.store.passage_rows import PassageSet
+from mimir.memory.store.rows import MemoryRow
 from mimir.storage import clock
 
 
@@ -23,7 +23,7 @@ def ingest(call: Call, wanted: arguments.Ingest) -> results.Ingested:
     outcome = results.Ingested(written=0, unchanged=0, skipped=[])
     prepared: dict[str, tuple[str, Draft]] = {}
     for file in wanted.files:
-        call.parts.traffic.give_way()
+        call.components.traffic.give_way()
         name = printable(file.path, 2 * limits.PATH_CHARS)
         try:
             draft = _draft(file, prefix)
@@ -53,8 +53,8 @@ def ingest(call: Call, wanted: arguments.Ingest) -> results.Ingested:
             elif existing and not wanted.overwrite and (why := _protection(existing)):
                 outcome.skipped.append(Skipped(path=name, reason=f"{path} {why}. Set `overwrite` to replace it."))
             else:
-                saves.append(Save(draft, existing, cuts.get(path) or call.parts.model.cut(draft)))
-        for step in call.parts.traffic.in_steps(saves, call.parts.database.rows_a_step):
+                saves.append(Save(draft, existing, cuts.get(path) or call.components.model.cut(draft)))
+        for step in call.components.traffic.in_steps(saves, call.components.database.rows_a_step):
             change.save(step)
         outcome.written = len(saves)
         outcome.redacted = [
@@ -91,15 +91,15 @@ def _draft(file: arguments.File, prefix: str) -> Draft:
     return draft
 
 
-def _cut_new_texts(call: Call, project: Project | None, prepared: list[Draft]) -> dict[str, Cut | None]:
+def _cut_new_texts(call: Call, project: Project | None, prepared: list[Draft]) -> dict[str, PassageSet | None]:
     """Before the lock is taken, and not for the files that a repeated ingest will find unchanged."""
-    if not call.parts.model.get():
+    if not call.components.model.get():
         return {}
-    with call.parts.database.read() as connection:
+    with call.components.database.read() as connection:
         stored = rows.at_paths(connection, project.id, [draft.path for draft in prepared]) if project else {}
     same = {(row.path, row.body) for row in stored.values() if row.state == rows.LIVE}
     new = [draft for draft in prepared if (draft.path, draft.body) not in same]
-    return {draft.path: call.parts.model.cut(draft) for draft in call.parts.traffic.between(new)}
+    return {draft.path: call.components.model.cut(draft) for draft in call.components.traffic.between(new)}
 
 
 def _protection(existing: MemoryRow) -> str | None:

@@ -11,10 +11,10 @@ from mimir.access.roles import Project
 from mimir.contract import arguments, results
 from mimir.contract.errors import InvalidParams, ServiceError
 from mimir.contract.paths import depth_of, normalize_prefix
-from mimir.memory import rows
 from mimir.memory.context import NO_PROJECT_YET, Call
-from mimir.memory.drafts import clean_prefix
-from mimir.storage.tables import folders, memories
+from mimir.memory.store import rows
+from mimir.memory.store.drafts import clean_prefix
+from mimir.storage.tables.memory import folders, memories
 
 AnySelect = Select[*tuple[Any, ...]]
 _PAGE_BYTES = 4 * 1024 * 1024
@@ -25,7 +25,7 @@ def tree(call: Call, wanted: arguments.Tree) -> results.Tree:
     prefix = clean_prefix(wanted.path_prefix)
     call.action.path = prefix or None
     after = _cursor(wanted.cursor)
-    with call.parts.database.read() as connection:
+    with call.components.database.read() as connection:
         if not (project := call.project(connection, wanted)):
             return results.Tree(entries=[], folders=[], next_cursor=None, hint=NO_PROJECT_YET)
         entries = _live(project, prefix, after, memories.c.path, memories.c.title).limit(wanted.limit + 1)
@@ -53,7 +53,7 @@ def tree(call: Call, wanted: arguments.Tree) -> results.Tree:
 def listing(call: Call, wanted: arguments.Listing) -> results.Listing:
     """Whole memories, for export and the citation check."""
     prefix = clean_prefix(wanted.path_prefix)
-    with call.parts.database.read() as connection:
+    with call.components.database.read() as connection:
         if not (project := call.project(connection, wanted)):
             return results.Listing(memories=[], next_cursor=None, hint=NO_PROJECT_YET)
         after = _cursor(wanted.cursor)
@@ -74,14 +74,14 @@ def listing(call: Call, wanted: arguments.Listing) -> results.Listing:
 
 
 def project_list(call: Call, _: arguments.Arguments) -> results.Projects:
-    with call.parts.database.read() as connection:
+    with call.components.database.read() as connection:
         return results.Projects(
             projects=[shown for each in roles.every(connection, call.caller) if (shown := _shown(each))]
         )
 
 
 def project_info(call: Call, wanted: arguments.Scoped) -> results.ProjectInfo:
-    with call.parts.database.read() as connection:
+    with call.components.database.read() as connection:
         project = call.project(connection, wanted) if wanted.project or wanted.repo else None
         return results.ProjectInfo(
             user=call.caller.user,

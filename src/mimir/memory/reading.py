@@ -10,12 +10,12 @@ from mimir.access.roles import Project
 from mimir.contract import arguments, results
 from mimir.contract.errors import InvalidParams, NotFound
 from mimir.contract.limits import READ_PAGE_CHARS
-from mimir.memory import rows
 from mimir.memory.context import NO_PROJECT_YET, Call
-from mimir.memory.drafts import clean_path
-from mimir.memory.rows import MemoryRow
+from mimir.memory.store import rows
+from mimir.memory.store.drafts import clean_path
+from mimir.memory.store.rows import MemoryRow
 from mimir.storage import clock
-from mimir.storage.tables import memories, memory_versions
+from mimir.storage.tables.memory import memories, memory_versions
 
 _NEIGHBOURS = 100
 _LONGEST_SUCCESSION = 20
@@ -23,7 +23,7 @@ _LONGEST_SUCCESSION = 20
 
 def read(call: Call, wanted: arguments.Read, page_chars: int = READ_PAGE_CHARS) -> results.Memory:
     call.action.path = path = clean_path(wanted.path)
-    with call.parts.database.read() as connection:
+    with call.components.database.read() as connection:
         projects = call.readable(connection, wanted)
         project, current = _find(connection, projects, path, any_state=bool(wanted.version))
         row = version_of(connection, current, wanted.version or current.version)
@@ -54,7 +54,7 @@ def read(call: Call, wanted: arguments.Read, page_chars: int = READ_PAGE_CHARS) 
 def history(call: Call, wanted: arguments.AtPath) -> results.History:
     call.action.path = path = clean_path(wanted.path)
     old = memory_versions.c
-    with call.parts.database.read() as connection:
+    with call.components.database.read() as connection:
         if not (project := call.project(connection, wanted)):
             return results.History(versions=[], hint=NO_PROJECT_YET)
         current = stored(connection, call, project, path)

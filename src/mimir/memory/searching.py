@@ -8,14 +8,14 @@ from sqlalchemy import bindparam, select
 from mimir.access.roles import Project
 from mimir.contract import arguments, limits, results
 from mimir.contract.errors import InvalidParams
-from mimir.memory import rows
 from mimir.memory.context import NO_PROJECT_YET, Call
-from mimir.memory.drafts import clean_prefix
 from mimir.memory.listing import count_under, empty_prefix_hint
-from mimir.memory.rows import MemoryRow
+from mimir.memory.store import rows
+from mimir.memory.store.drafts import clean_prefix
+from mimir.memory.store.rows import MemoryRow
 from mimir.search.ranking import Hit, rank
 from mimir.search.snippets import snippet
-from mimir.storage.tables import memories
+from mimir.storage.tables.memory import memories
 
 _SHOWN = ("id", "path", "title", "summary", "cites", "stale", "body")
 _BY_ID = select(*(memories.c[name] for name in _SHOWN)).where(
@@ -34,7 +34,7 @@ def search(call: Call, wanted: arguments.Search) -> results.Search:
         raise InvalidParams("`query` is empty. Say what you are looking for; memory_tree lists everything.")
     prefix = clean_prefix(wanted.path_prefix)
     call.action.path = prefix or None
-    with call.parts.database.read() as connection:
+    with call.components.database.read() as connection:
         projects = call.readable(connection, wanted)
         if projects and prefix and not any(count_under(connection, project, prefix) for project in projects):
             return results.Search(results=[], hint=empty_prefix_hint(prefix))
@@ -60,13 +60,15 @@ def find(call: Call, projects: Sequence[Project], query: str, prefix: str, limit
     limits.check_size("The query", len(query), limits.QUERY_CHARS)
     if not projects:
         return Found([], NO_PROJECT_YET)
-    model = call.parts.model
+    model = call.components.model
     embedder = model.get()
-    indexes, shortfalls = zip(*(call.parts.indexes.for_search(project, embedder) for project in projects), strict=True)
+    indexes, shortfalls = zip(
+        *(call.components.indexes.for_search(project, embedder) for project in projects), strict=True
+    )
     hits = rank(indexes, query.replace("\0", " "), embedder, prefix=prefix, limit=limit)
     by_id = {}
     if hits:
-        with call.parts.database.read() as connection:
+        with call.components.database.read() as connection:
             by_id = {row[0]: row for row in connection.execute(_BY_ID, {"ids": [hit.memory_id for hit in hits]}).all()}
     shortfall = next(filter(None, shortfalls), None)
     if not shortfall and not embedder:

@@ -11,12 +11,12 @@ from mimir.access.projects import Projects
 from mimir.contract.results import Result
 from mimir.contract.tools import TOOLS
 from mimir.memory import digesting, importing, listing, reading, searching, verdicts, writing
-from mimir.memory.backlog import Backlog
-from mimir.memory.context import Call, Parts
-from mimir.memory.indexes import Indexes
-from mimir.memory.model import Model
+from mimir.memory.context import Call, Components
+from mimir.memory.indexing.backlog import Backlog
+from mimir.memory.indexing.embedding_model import EmbeddingModel
+from mimir.memory.indexing.indexes import Indexes
+from mimir.memory.indexing.workers import Workers
 from mimir.memory.traffic import Traffic
-from mimir.memory.workers import Workers
 
 HANDLERS: dict[str, Callable[[Call, Any], Result]] = {
     "memory_tree": listing.tree,
@@ -43,11 +43,11 @@ class MemoryService:
     """
 
     def __init__(self, audit: Audit, projects: Projects, *, model_name: str, index_bytes: int, is_local: bool) -> None:
-        database, model, traffic = audit.database, Model(model_name), Traffic()
+        database, model, traffic = audit.database, EmbeddingModel(model_name), Traffic()
         backlog = Backlog(database, model, traffic)
         indexes = Indexes(database, backlog, traffic, index_bytes)
-        self.parts = Parts(database, projects, model, backlog, indexes, traffic, is_local)
-        self.workers = Workers(self.parts)
+        self.components = Components(database, projects, model, backlog, indexes, traffic, is_local)
+        self.workers = Workers(self.components)
         self._audit = audit
         self._has_adopted = False
 
@@ -55,14 +55,14 @@ class MemoryService:
     def call(self, caller: Caller, tool: str, *, is_read: bool = False) -> Iterator[Call]:
         """Leaves exactly one audit row. `is_read` is for actions that are not in the table of tools."""
         is_read = TOOLS[tool].effect == "reads" if tool in TOOLS else is_read
-        with self._audit.action(caller, tool, is_read=is_read) as action, self.parts.traffic.call():
-            yield Call(self.parts, action)
+        with self._audit.action(caller, tool, is_read=is_read) as action, self.components.traffic.call():
+            yield Call(self.components, action)
 
     def embed_some(self) -> bool:
         """One batch of the backlog, for a process that runs no workers. False when there is no more to do."""
-        if not (embedder := self.parts.model.fetch()):
+        if not (embedder := self.components.model.fetch()):
             return False
         if not self._has_adopted:
-            self.parts.backlog.adopt(embedder, threading.Event())
+            self.components.backlog.adopt(embedder, threading.Event())
             self._has_adopted = True
-        return self.parts.backlog.embed_batch(embedder)
+        return self.components.backlog.embed_batch(embedder)

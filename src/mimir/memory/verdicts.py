@@ -4,10 +4,10 @@ from msgspec.structs import replace
 from sqlalchemy import select, update
 
 from mimir.contract import arguments, limits, results
-from mimir.memory import rows
 from mimir.memory.context import Call
-from mimir.memory.drafts import clean_file, clean_path
-from mimir.storage.tables import memories
+from mimir.memory.store import rows
+from mimir.memory.store.drafts import clean_file, clean_path
+from mimir.storage.tables.memory import memories
 
 
 def report(call: Call, wanted: arguments.Report) -> results.Counted:

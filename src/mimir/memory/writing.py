@@ -6,14 +6,15 @@ from sqlalchemy import bindparam, select
 
 from mimir.contract import arguments, limits, results
 from mimir.contract.errors import Conflict, InvalidParams, NotFound, Unavailable
-from mimir.memory import drafts, reading, rows
-from mimir.memory.changes import Change, Save, is_unchanged
+from mimir.memory import reading
 from mimir.memory.context import Call
-from mimir.memory.drafts import clean_path
-from mimir.memory.rows import MemoryRow
+from mimir.memory.store import drafts, rows
+from mimir.memory.store.changes import Change, Save, is_unchanged
+from mimir.memory.store.drafts import clean_path
+from mimir.memory.store.rows import MemoryRow
 from mimir.search.documents import Document
 from mimir.search.duplicates import similar
-from mimir.storage.tables import memories
+from mimir.storage.tables.memory import memories
 
 log = logging.getLogger(__name__)
 _TITLES = select(memories.c.id, memories.c.path, memories.c.title).where(
@@ -32,7 +33,7 @@ def write(call: Call, wanted: arguments.Write) -> results.Written:
     draft = drafts.draft(
         wanted.path, wanted.body, wanted.title, wanted.summary, kind=wanted.kind, pinned=wanted.pinned, cites=cites
     )
-    cut = call.parts.model.cut_for_write(draft)
+    cut = call.components.model.cut_for_write(draft)
     with call.change(wanted, may_create=True) as change:
         save = Save(draft, rows.at_path(change.connection, change.project.id, path), cut)
         _check_version(path, save.existing, wanted.expected_version)
@@ -45,11 +46,11 @@ def write(call: Call, wanted: arguments.Write) -> results.Written:
 
 def restore(call: Call, wanted: arguments.Restore) -> results.Written:
     call.action.path = path = clean_path(wanted.path)
-    with call.parts.database.read() as connection:
+    with call.components.database.read() as connection:
         project = call.existing_project(connection, wanted, "write")
         seen = reading.stored(connection, call, project, path)
         draft = drafts.draft_of(reading.version_of(connection, seen, wanted.version or seen.version), path)
-    cut = call.parts.model.cut_for_write(draft)
+    cut = call.components.model.cut_for_write(draft)
     with call.change(wanted) as change:
         save = Save(draft, reading.stored(change.connection, call, change.project, path), cut)
         if save.existing and (
@@ -128,9 +129,9 @@ def _with_similar(call: Call, change: Change, memory_id: int, save: Save, writte
     )
     is_complete = False
     try:
-        index, is_complete = call.parts.indexes.for_similar(change.project, call.parts.model.loaded)
+        index, is_complete = call.components.indexes.for_similar(change.project, call.components.model.loaded)
         if ids := similar(index, document, cut.vectors[0] if cut and cut.vectors else None):
-            with call.parts.database.read() as connection:
+            with call.components.database.read() as connection:
                 found = {row.id: row for row in connection.execute(_TITLES, {"ids": ids})}
             written.similar = [
                 results.Entry(path=found[id_].path, title=found[id_].title) for id_ in ids if id_ in found

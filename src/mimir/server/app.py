@@ -8,11 +8,11 @@ from starlette.routing import BaseRoute, Route
 
 from mimir.server.gateway.endpoints import open_gateway
 from mimir.server.health import health
+from mimir.server.http.threads import in_thread
 from mimir.server.logs import log_call
 from mimir.server.mcp.http import McpEndpoint
 from mimir.server.metrics import Metrics
 from mimir.server.services import Services
-from mimir.server.threads import in_thread
 from mimir.server.web.routes import web_routes
 
 _MODEL_WAIT_SECONDS = 30
@@ -27,7 +27,7 @@ def create_app() -> Starlette:
         with services:
             services.memory.workers.start()
             # A slow first download goes on in the background, while keyword search serves.
-            await in_thread(services.memory.parts.model.settled.wait, _MODEL_WAIT_SECONDS)
+            await in_thread(services.memory.components.model.settled.wait, _MODEL_WAIT_SECONDS)
             async with gateway:
                 yield
 

@@ -6,8 +6,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from mimir.contract.errors import Unavailable
+from mimir.server.http.threads import in_thread
 from mimir.server.services import Services
-from mimir.server.threads import in_thread
 
 
 async def health(request: Request) -> JSONResponse:
@@ -20,8 +20,8 @@ async def health(request: Request) -> JSONResponse:
 
 def _report(services: Services) -> dict[str, Any]:
     services.database.ping()
-    parts = services.memory.parts
-    report: dict[str, Any] = {"status": "ok", "pending_embeddings": parts.backlog.pending()}
-    if parts.model.problem:
-        report |= {"status": "degraded", "reason": f"Search is by keyword only: {parts.model.problem}"}
+    components = services.memory.components
+    report: dict[str, Any] = {"status": "ok", "pending_embeddings": components.backlog.pending()}
+    if components.model.problem:
+        report |= {"status": "degraded", "reason": f"Search is by keyword only: {components.model.problem}"}
     return report

@@ -11,9 +11,9 @@ from starlette.responses import Response
 
 from mimir.access.audit import Row
 from mimir.contract.errors import ServiceError, Unavailable
+from mimir.server.http.threads import in_thread
 from mimir.server.mcp.replies import refusal
 from mimir.server.services import Services
-from mimir.server.threads import in_thread
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
@@ -45,16 +45,18 @@ class Metrics:
         self._calls.labels(row["tool"], row["outcome"]).inc()
         if row["outcome"] == "ok":
             self._seconds.labels(row["tool"]).observe(row["duration_us"] / 1e6)
-        indexes = self._services.memory.parts.indexes
+        indexes = self._services.memory.components.indexes
         self._indexes.set(len(indexes))
         self._index_bytes.set(indexes.size_bytes)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         """What is read at each scrape."""
-        parts = self._services.memory.parts
-        yield GaugeMetricFamily("mimir_pending_embeddings", "Passages without a vector.", parts.backlog.pending())
-        yield GaugeMetricFamily("mimir_failed_embeddings", "Passages set aside.", parts.backlog.set_aside())
-        yield GaugeMetricFamily("mimir_model_loaded", "0 when search is by keyword only.", bool(parts.model.loaded))
+        components = self._services.memory.components
+        yield GaugeMetricFamily("mimir_pending_embeddings", "Passages without a vector.", components.backlog.pending())
+        yield GaugeMetricFamily("mimir_failed_embeddings", "Passages set aside.", components.backlog.set_aside())
+        yield GaugeMetricFamily(
+            "mimir_model_loaded", "0 when search is by keyword only.", bool(components.model.loaded)
+        )
 
     async def endpoint(self, request: Request) -> Response:
         address = request.client.host if request.client else None

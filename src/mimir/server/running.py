@@ -16,7 +16,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from mimir.server import logs
-from mimir.server.connections import MOST_CONNECTIONS, BoundedConnection
+from mimir.server.http.connections import MOST_CONNECTIONS, BoundedConnection
 from mimir.server.settings import Settings
 
 if TYPE_CHECKING:

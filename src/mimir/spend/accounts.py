@@ -14,8 +14,8 @@ from sqlalchemy import ColumnElement, Connection, CursorResult, Select, bindpara
 
 from mimir.storage import clock
 from mimir.storage.database import Database
-from mimir.storage.spend_tables import key_days, route_grants
-from mimir.storage.tables import api_keys, users
+from mimir.storage.tables.access import api_keys, users
+from mimir.storage.tables.spend import key_days, route_grants
 
 # A burst of routes and calls queues for one lock, and a place far back in that queue is no outage.
 LOCK_WAIT_SECONDS = 8.0  # under the 10 after which a router client gives up on its grant

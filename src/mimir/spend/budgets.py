@@ -13,8 +13,8 @@ from mimir.contract.errors import InvalidParams
 from mimir.spend import accounts
 from mimir.spend.money import MOST, dollars
 from mimir.storage import clock
-from mimir.storage.spend_tables import key_budgets, key_days, route_grants
-from mimir.storage.tables import api_keys, users
+from mimir.storage.tables.access import api_keys, users
+from mimir.storage.tables.spend import key_budgets, key_days, route_grants
 
 Period = Literal["day", "month"]
 PERIODS: tuple[Period, ...] = get_args(Period)

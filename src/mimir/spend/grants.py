@@ -27,8 +27,8 @@ from mimir.spend.config import RoutingConfig
 from mimir.spend.errors import BadDescriptor
 from mimir.spend.ledger import grant_over
 from mimir.storage import clock
-from mimir.storage.spend_tables import route_decisions, route_grants
-from mimir.storage.tables import api_keys
+from mimir.storage.tables.access import api_keys
+from mimir.storage.tables.spend import route_decisions, route_grants
 
 log = logging.getLogger(__name__)
 PREFIX = "mimir_grant_"

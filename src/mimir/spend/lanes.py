@@ -9,7 +9,7 @@ from mimir.routing.health import Health
 from mimir.signals import Completion
 from mimir.storage import clock
 from mimir.storage.database import Database
-from mimir.storage.spend_tables import lane_health
+from mimir.storage.tables.spend import lane_health
 
 _ROWS = select(lane_health)
 

@@ -22,7 +22,7 @@ from mimir.spend.calls import Demand, Reservation, Settlement, State, Ticket
 from mimir.spend.config import RoutingConfig
 from mimir.storage import clock
 from mimir.storage.database import Database
-from mimir.storage.spend_tables import captures, ledger
+from mimir.storage.tables.spend import captures, ledger
 
 log = logging.getLogger(__name__)
 _BATCH = 200

@@ -14,8 +14,8 @@ from mimir.spend import accounts, sums
 from mimir.spend.budgets import visible_to
 from mimir.storage import clock
 from mimir.storage.database import AnyRow, Database
-from mimir.storage.spend_tables import AMOUNTS, captures, ledger, route_decisions, route_grants
-from mimir.storage.tables import api_keys, users
+from mimir.storage.tables.access import api_keys, users
+from mimir.storage.tables.spend import AMOUNTS, captures, ledger, route_decisions, route_grants
 
 Grouping = Literal["key", "user", "model", "workflow", "day"]
 GROUPINGS: tuple[Grouping, ...] = get_args(Grouping)

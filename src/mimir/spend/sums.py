@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, Subquery, case, func, literal_
 from mimir.spend.calls import ASSUMED_STATES
 from mimir.storage import clock
 from mimir.storage.database import Database
-from mimir.storage.spend_tables import AMOUNTS, ledger, model_sums, workflow_sums
+from mimir.storage.tables.spend import AMOUNTS, ledger, model_sums, workflow_sums
 
 _call = ledger.c
 NOT_SUMMED = _call.summed_at.is_(None)

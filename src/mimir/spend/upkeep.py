@@ -12,7 +12,7 @@ from mimir.spend.calls import State
 from mimir.spend.config import Options
 from mimir.storage import clock
 from mimir.storage.database import Database
-from mimir.storage.spend_tables import captures, ledger, route_decisions, route_grants
+from mimir.storage.tables.spend import captures, ledger, route_decisions, route_grants
 
 log = logging.getLogger(__name__)
 _PAUSE_SECONDS = 10

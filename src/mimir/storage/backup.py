@@ -11,7 +11,8 @@ from mimir.contract.errors import Conflict, InvalidParams, NotFound, Unavailable
 from mimir.storage import backup_file, schema
 from mimir.storage.backup_file import Contents, Header, tables_of
 from mimir.storage.database import Database
-from mimir.storage.tables import counters, new_epoch, projects, users
+from mimir.storage.tables.access import counters, projects, users
+from mimir.storage.tables.base import new_epoch
 
 _ROWS_AT_ONCE = 32  # each may hold a body of 1 MiB
 _LOCK_WAIT_SECONDS = 30

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, case
 
 from mimir.storage import clock
 from mimir.storage.database import Database
-from mimir.storage.tables import counters
+from mimir.storage.tables.access import counters
 
 
 def add(database: Database, connection: Connection, name: str, amount: int, window: int) -> tuple[int, int]:

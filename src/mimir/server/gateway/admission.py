@@ -7,12 +7,12 @@ from starlette.requests import Request
 
 from mimir.access.tokens import token_hash
 from mimir.contract.errors import InvalidParams, Unauthorized
-from mimir.server.bodies import read_body
 from mimir.server.gateway.apis import Api
 from mimir.server.gateway.outgoing import Outgoing
 from mimir.server.gateway.relay import Relay
 from mimir.server.gateway.upstream import Upstream
-from mimir.server.threads import in_thread
+from mimir.server.http.bodies import read_body
+from mimir.server.http.threads import in_thread
 from mimir.spend.calls import Ticket
 from mimir.spend.service import SpendService
 

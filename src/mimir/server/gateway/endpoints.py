@@ -13,14 +13,14 @@ from uvicorn.config import STARTUP_FAILURE
 
 from mimir.contract.errors import NotFound, ServiceError, Unauthorized
 from mimir.errors import MimirError
-from mimir.server.bodies import read_body
 from mimir.server.gateway import replies
 from mimir.server.gateway.anthropic_api import Messages
 from mimir.server.gateway.apis import Api
 from mimir.server.gateway.control import Control
 from mimir.server.gateway.openai_apis import Chat, Responses
+from mimir.server.http.bodies import read_body
+from mimir.server.http.threads import in_thread
 from mimir.server.services import Services
-from mimir.server.threads import in_thread
 from mimir.spend.errors import BadField
 from mimir.spend.grants import PREFIX
 from mimir.spend.service import ROUTING_IS_OFF

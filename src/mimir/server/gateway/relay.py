@@ -14,7 +14,7 @@ from mimir.server.gateway.capture import Capture
 from mimir.server.gateway.meter import MOST_BYTES, Meter, Oversized
 from mimir.server.gateway.outgoing import Outgoing
 from mimir.server.gateway.upstream import NOT_CONNECTED, Upstream
-from mimir.server.threads import in_thread
+from mimir.server.http.threads import in_thread
 from mimir.signals import Completion
 from mimir.spend.calls import Reservation, Settlement, State
 from mimir.spend.config import Options

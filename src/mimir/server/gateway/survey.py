@@ -10,7 +10,7 @@ import msgspec
 
 from mimir.access.audit import printable
 from mimir.contract.errors import InvalidParams
-from mimir.server.json_size import check_json_size
+from mimir.server.http.json_size import check_json_size
 from mimir.spend.errors import BadField
 
 Json = dict[str, Any]

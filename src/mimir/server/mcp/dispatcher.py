@@ -14,7 +14,7 @@ from mimir.contract.errors import Internal, InvalidParams, RateLimited, ServiceE
 from mimir.contract.limits import BATCH_REQUESTS, REQUEST_BYTES
 from mimir.contract.tools import INSTRUCTIONS, TOOLS
 from mimir.memory.service import HANDLERS
-from mimir.server.json_size import check_json_size
+from mimir.server.http.json_size import check_json_size
 from mimir.server.mcp import replies, revisions
 from mimir.server.mcp.replies import INVALID_PARAMS, INVALID_REQUEST, Json, Reply, RpcError
 from mimir.server.mcp.schemas import listed_tools, parse_arguments

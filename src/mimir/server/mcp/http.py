@@ -9,11 +9,11 @@ from starlette.types import Receive, Scope, Send
 
 from mimir.contract.errors import Forbidden, InvalidParams, ServiceError, Unavailable
 from mimir.contract.limits import REQUEST_BYTES
-from mimir.server.bodies import SMALL_BYTES, declared_size, read_body
+from mimir.server.http.bodies import SMALL_BYTES, declared_size, read_body
+from mimir.server.http.threads import QuickLane, in_bulk_thread, in_thread
 from mimir.server.mcp.dispatcher import Dispatcher
 from mimir.server.mcp.replies import Reply, refusal
 from mimir.server.services import Services
-from mimir.server.threads import QuickLane, in_bulk_thread, in_thread
 from mimir.storage.database import Sqlite
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -51,7 +51,7 @@ class McpEndpoint:
         body = await read_body(request, REQUEST_BYTES)
         if len(body) > SMALL_BYTES:
             return await in_bulk_thread(self._post, body, headers, address)
-        with self._services.memory.parts.traffic.call():
+        with self._services.memory.components.traffic.call():
             return await self._lane.run(self._post, body, headers, address)
 
     def _admit(self, headers: Mapping[str, str]) -> None:

@@ -31,9 +31,9 @@ class LocalEndpoint:
             return refusal(error)
 
     def pending_embeddings(self) -> int:
-        parts = self._services.memory.parts
-        parts.model.get()
-        return parts.backlog.pending()
+        components = self._services.memory.components
+        components.model.get()
+        return components.backlog.pending()
 
     def embed_some(self) -> bool:
         return self._services.memory.embed_some()

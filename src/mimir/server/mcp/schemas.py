@@ -12,7 +12,7 @@ from mimir.access.audit import printable
 from mimir.contract.arguments import CLIENT_ONLY, MAX_INT, Arguments
 from mimir.contract.errors import InvalidParams
 from mimir.contract.tools import TOOLS
-from mimir.server.json_size import check_json_size
+from mimir.server.http.json_size import check_json_size
 from mimir.server.mcp.replies import Json
 
 _UNSET: tuple[object, ...] = (None, "", "null", [])

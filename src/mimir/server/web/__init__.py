@@ -1,1 +1,1 @@
-"""Server-rendered pages. A module lists its `Page`s, and `routes.PAGES` gathers them."""
+"""The small framework that serves the pages: forms, sign-in checks, templates and rendering."""

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from starlette.responses import Response, StreamingResponse
 
-from mimir.server.threads import in_bulk_thread
+from mimir.server.http.threads import in_bulk_thread
 
 
 def download(name: str, media_type: str, chunks: Iterator[bytes]) -> Response:

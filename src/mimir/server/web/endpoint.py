@@ -12,11 +12,11 @@ from starlette.responses import Response
 from mimir.contract.errors import Forbidden, Internal, RateLimited, ServiceError
 from mimir.contract.limits import REQUEST_BYTES
 from mimir.contract.tools import TOOLS
-from mimir.server.bodies import SMALL_BYTES, read_body
+from mimir.server.http.bodies import SMALL_BYTES, read_body
+from mimir.server.http.threads import in_bulk_thread, in_thread
 from mimir.server.services import Services
-from mimir.server.threads import in_bulk_thread, in_thread
 from mimir.server.web.forms import parse_fields, parse_form
-from mimir.server.web.pages import LOGIN_COOKIE, STRANGER, Page, Visit
+from mimir.server.web.page import LOGIN_COOKIE, STRANGER, Page, Visit
 from mimir.server.web.rendering import url
 
 log = logging.getLogger(__name__)

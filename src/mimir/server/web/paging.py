@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from mimir.server.web.pages import Visit
+from mimir.server.web.page import Visit
 
 Item = TypeVar("Item")
 PAGE_SIZE = 50

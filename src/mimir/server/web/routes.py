@@ -10,7 +10,9 @@ from starlette.types import Scope
 
 from mimir.contract.errors import NotFound
 from mimir.server.services import Services
-from mimir.server.web import (
+from mimir.server.web.endpoint import serve
+from mimir.server.web.page import Page, Visit
+from mimir.server.web.pages import (
     agents,
     audit,
     editor,
@@ -24,8 +26,6 @@ from mimir.server.web import (
     sign_in,
     users,
 )
-from mimir.server.web.endpoint import serve
-from mimir.server.web.pages import Page, Visit
 from mimir.server.web.rendering import STATIC, url
 
 PAGES = [

@@ -1,0 +1,1 @@
+"""Notes on disk: finding them, importing them and exporting memories."""

@@ -1,0 +1,141 @@
+"""Whether a memory's citations still hold in a checkout.
+
+A citation comes from someone else, so a verdict must reveal nothing about a file outside the checkout or one that git
+ignores. Those are never opened, and never stale.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from mimir.agents.git.checkout import Checkout, records
+from mimir.contract.arguments import Cite, StaleCite
+from mimir.contract.errors import InvalidParams
+from mimir.contract.text import decode
+
+_LARGEST_FILE = 32 * 1024 * 1024
+_MOST_ARGUMENTS = 50
+_ELSEWHERE = re.compile(r"~/|[A-Za-z]{2,}:(?!\d+(?:[-:]\d+)?$)")  # home, a URL, or the `outside:` of an import
+_LINES = re.compile(r"(?::\d+(?:[-:]\d+)?|#[\w-]+)$")
+_SPACE = re.compile(r" (?:(?<!\d )|(?!\d))")
+
+
+def stale_cites(checkout: Checkout, cites: Iterable[Cite]) -> dict[Cite, StaleCite]:
+    by_name: dict[str, list[Cite]] = defaultdict(list)
+    for cite in set(cites):
+        if name := file_name(checkout, cite.file):
+            by_name[name].append(cite)
+    gone = {name for name in by_name if is_missing(checkout.root / name)}
+    present = {name for name in by_name if os.path.exists(checkout.root / name)}  # noqa: PTH110 (it never raises)
+    quoted = {name for name in present if any(cite.quote for cite in by_name[name])}
+    stale: dict[Cite, StaleCite] = {}
+    for name in _open_to_view(checkout, gone | quoted, gone):
+        if name in gone:
+            stale |= {cite: StaleCite(cite.file, "file_gone") for cite in by_name[name]}
+        else:
+            lost = _lost_quotes(checkout.root / name, by_name[name])
+            stale |= {cite: StaleCite(cite.file, "quote_gone") for cite in lost}
+    return stale
+
+
+def verdict(cites: Iterable[Cite], stale: dict[Cite, StaleCite]) -> list[StaleCite]:
+    return list(dict.fromkeys(stale[cite] for cite in cites if cite in stale))
+
+
+def file_name(checkout: Checkout, cited: str) -> str | None:
+    """The name from the checkout's root, links followed and `:42` or `#L42` dropped; None if it lies elsewhere."""
+    if _ELSEWHERE.match(cited) or "\0" in cited:
+        return None
+    cited = cited.replace("\\", "/")
+    if not os.path.lexists(checkout.root / cited):
+        cited = _LINES.sub("", cited)
+    real = Path(os.path.realpath(checkout.root / cited))
+    if not real.is_relative_to(checkout.root) or real == checkout.root:
+        return None
+    name = real.relative_to(checkout.root).as_posix()
+    return None if ".git" in name.lower().split("/") else name
+
+
+def portable_name(checkout: Checkout, cited: str, folder: Path) -> str:
+    """A name given from the top of the disk or from a subfolder, as teammates' checkouts will know it."""
+    if _ELSEWHERE.match(cited) or "\0" in cited:
+        return cited
+    in_folder = os.path.lexists(folder / cited) and not os.path.lexists(checkout.root / cited)
+    if in_folder or Path(cited).is_absolute():
+        return file_name(checkout, str(folder / cited)) or cited
+    return cited
+
+
+def is_missing(file: Path) -> bool:
+    """False where that cannot be told, as in a folder that may not be read."""
+    try:
+        file.lstat()
+    except (OSError, ValueError) as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
+def not_fetched(checkout: Checkout, missing: set[str]) -> set[str]:
+    """Those that are missing only from a sparse checkout or an empty submodule."""
+    if not missing:
+        return set()
+    tags, absent = _index_tags(checkout, missing), _empty_submodules(checkout)
+    return {name for name in missing if tags.get(name) == "S" or name.startswith(absent)}
+
+
+def _open_to_view(checkout: Checkout, names: set[str], gone: set[str]) -> set[str]:
+    """Leaves out what git ignores or has not fetched."""
+    if not names:
+        return names
+    listed = "".join(f"./{name}\0" for name in names)  # ./ keeps a leading colon from being pathspec magic
+    matched = checkout.git("check-ignore", "--no-index", "-z", "--stdin", stdin=listed, ok=(0, 1))
+    ignored = {name.removeprefix("./") for name in records(matched)}
+    untracked = ignored - _index_tags(checkout, ignored).keys() if ignored else set()
+    return names - untracked - not_fetched(checkout, gone)
+
+
+def _index_tags(checkout: Checkout, names: set[str]) -> dict[str, str]:
+    only = sorted(names) if len(names) <= _MOST_ARGUMENTS else []
+    index = checkout.git("--literal-pathspecs", "ls-files", "-z", "-t", "--", *only)
+    return {record[2:]: record[0] for record in records(index)}
+
+
+def _empty_submodules(checkout: Checkout) -> tuple[str, ...]:
+    if not (checkout.root / ".gitmodules").is_file():
+        return ()
+    found = checkout.git("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$", ok=(0, 1, 128))
+    folders = [record.partition("\n")[2] for record in records(found)]
+    return tuple(f"{folder}/" for folder in folders if not os.path.lexists(checkout.root / folder / ".git"))
+
+
+def _lost_quotes(file: Path, cites: list[Cite]) -> list[Cite]:
+    with suppress(OSError, InvalidParams):
+        if file.is_file() and file.stat().st_size <= _LARGEST_FILE:
+            return _not_in(decode(file.read_bytes()), cites)
+    return []
+
+
+def _not_in(text: str, cites: list[Cite]) -> list[Cite]:
+    doubtful = [cite for cite in cites if cite.quote and not _holds(text, cite.quote)]
+    squeezed = _squeeze(text) if doubtful else ""
+    return [cite for cite in doubtful if not _holds(squeezed, _squeeze(cite.quote or ""))]
+
+
+def _squeeze(text: str) -> str:
+    """Drops white space, except what keeps two numbers apart."""
+    return _SPACE.sub("", " ".join(text.split()))
+
+
+def _holds(text: str, quote: str) -> bool:
+    """`PORT = 80` is not in `PORT = 8080`: a number at either end of the quote must end there in the text too."""
+    if quote not in text:
+        return False
+    pattern = re.escape(quote)
+    if quote[:1].isdigit():
+        pattern += rf"(?<!\d{pattern})"
+    if quote[-1:].isdigit():
+        pattern += r"(?![._]?\d)"
+    return re.search(pattern, text) is not None

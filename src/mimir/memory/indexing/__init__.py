@@ -1,0 +1,1 @@
+"""Keeps search in step with the database: the index cache, the embedding backlog and their workers."""

@@ -1,0 +1,1 @@
+"""What people use to look after a memory: browsing, the review queues and undo."""

@@ -1,0 +1,1 @@
+"""How memories are stored: the record, drafts, changes, passages and retention."""

@@ -1,0 +1,137 @@
+"""From what a caller sent to what may be stored: checked, masked and described, before any lock is taken."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from mimir import redact
+from mimir.contract import limits
+from mimir.contract.arguments import Cite, Kind
+from mimir.contract.errors import InvalidParams, InvalidPath
+from mimir.contract.limits import check_size
+from mimir.contract.markdown import describe, one_line
+from mimir.contract.paths import normalize_path, normalize_prefix
+from mimir.memory.store import rows
+from mimir.memory.store.rows import MemoryRow
+
+
+class Draft(Struct, kw_only=True):
+    """None in `kind`, `pinned` or `cites` keeps what the memory has."""
+
+    path: str
+    title: str
+    summary: str
+    body: str
+    kind: Kind | None = None
+    pinned: bool | None = None
+    cites: list[Cite] | None = None
+    imported: bool = False
+    updated_at: int | None = None
+    redacted: list[int] = []
+
+
+def clean_path(raw: str) -> str:
+    return normalize_path(clean_prefix(raw))
+
+
+def clean_prefix(raw: str | None) -> str:
+    if not raw:
+        return ""
+    # Normalising changes letter case, which can hide a secret's form or bring one out.
+    path = normalize_prefix(checked_name(raw))
+    return path if path == raw else checked_name(path)
+
+
+def checked_name(raw: str) -> str:
+    """A secret in a path is refused: masking it could give two memories one path."""
+    if len(raw) > 4 * limits.PATH_CHARS:
+        check_size("The path", len(raw), limits.PATH_CHARS)
+    if _masked(raw) != raw:
+        raise InvalidPath("The path holds what looks like a secret. Choose another path.")
+    return raw
+
+
+def draft(
+    path: str,
+    body: str,
+    title: str | None,
+    summary: str | None,
+    *,
+    kind: Kind | None,
+    pinned: bool | None,
+    cites: Sequence[Cite] | None,
+) -> Draft:
+    check_size("The body", len(body.encode()), limits.BODY_BYTES, "bytes")
+    check_size("The title", len(title or ""), limits.TITLE_CHARS)
+    check_size("The summary", len(summary or ""), limits.SUMMARY_CHARS)
+    check_size("`cites`", len(cites or ()), limits.CITES, "entries")
+    for name, text in (("body", body), ("title", title), ("summary", summary)):
+        _require_text(name, text)
+    if not (body.strip() or title or summary):
+        raise InvalidParams("The body is empty. Write the note itself there.")
+
+    stored_path = clean_path(path)
+    body, lines = redact.scan(body)
+    given = (
+        title or "",
+        summary or "",
+        *(text for cite in cites or () for text in (cite.file, cite.quote or "")),
+    )
+    if any(text and _masked(text) != text for text in given):
+        lines = [0, *lines]
+    title, summary = (one_line(_masked(text)) for text in given[:2])
+    if not title or not summary:
+        # Stripping markup can join up a secret that the body held in pieces.
+        derived_title, derived_summary = describe(body, stored_path)
+        title, summary = title or _masked(derived_title), summary or _masked(derived_summary)
+    return Draft(
+        path=stored_path,
+        title=title,
+        summary=summary,
+        body=body,
+        kind=kind,
+        pinned=pinned,
+        cites=None if cites is None else list(dict.fromkeys(map(_clean_cite, cites))),
+        redacted=lines,
+    )
+
+
+def draft_of(row: MemoryRow, path: str) -> Draft:
+    """A stored version, to be written again."""
+    return Draft(
+        path=path,
+        title=row.title,
+        summary=row.summary,
+        body=row.body,
+        kind=row.kind,
+        pinned=row.pinned,
+        cites=rows.cites_of(row),
+        imported=row.imported,
+    )
+
+
+def clean_file(raw: str) -> str:
+    check_size("A cited file's name", len(raw), 2 * limits.PATH_CHARS)
+    _require_text("cited file", raw)
+    name = _masked(raw).replace("\\", "/")
+    segments = [segment for segment in name.split("/") if segment not in ("", ".")]
+    if not segments or ".." in segments or name.startswith("/") or name[1:3] == ":/":
+        raise InvalidParams("A cited file is named from the repository's root, as in src/config.py, with no '..'.")
+    return "/".join(segments)
+
+
+def _clean_cite(cite: Cite) -> Cite:
+    quote = cite.quote or ""
+    check_size("A quote", len(quote), limits.QUOTE_CHARS)
+    _require_text("quote", quote)
+    # A masked quote would never match its file, so a quote with a secret in it is dropped.
+    return Cite(clean_file(cite.file), quote if quote.strip() and _masked(quote) == quote else None)
+
+
+def _masked(text: str) -> str:
+    return redact.scan(text)[0]
+
+
+def _require_text(name: str, text: str | None) -> None:
+    if text and "\0" in text:
+        raise InvalidParams(f"The {name} holds a NUL character, so it is binary or UTF-16. Send it as text.")

@@ -1,0 +1,81 @@
+"""Removing for good: a purge, and what has outlived its retention."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, delete, select, tuple_, update
+
+from mimir.access import roles
+from mimir.access.audit import Audit
+from mimir.access.caller import Caller
+from mimir.contract.errors import NotFound
+from mimir.memory.store import rows
+from mimir.memory.store.changes import Change
+from mimir.memory.store.drafts import clean_path
+from mimir.storage import clock, tables
+from mimir.storage.database import Database
+from mimir.storage.tables.access import projects
+from mimir.storage.tables.base import new_epoch
+from mimir.storage.tables.memory import memories, memory_versions, passages
+
+VERSION_DAYS = 30
+VERSIONS_FOR_GOOD = 50
+READ_AUDIT_DAYS = 30
+AUDIT_DAYS = 365
+_SLICE = 500
+
+
+def purge(audit: Audit, caller: Caller, project: str, raw_path: str) -> None:
+    """Erases a path's versions, passages and vectors, for a secret that got in."""
+    with audit.change(caller, "project_purge") as (action, connection):
+        found = roles.managed(connection, caller, project)
+        action.project, action.path = found.name, (path := clean_path(raw_path))
+        change = Change(connection, action, found, roles.lock(connection, found.id))
+        if not (row := rows.at_path(connection, found.id, path)):
+            raise NotFound(f"The project {found.name} has never had a memory at {path}.")
+        change.erase(row)
+        change.finish()
+        connection.execute(update(projects).where(projects.c.id == found.id).values(epoch=new_epoch()))
+    audit.database.scrub()
+
+
+def apply_retention(database: Database) -> None:
+    """In short transactions, so that writers never wait long."""
+    now = clock.now()
+    _erase_deleted(database, now - rows.RESTORABLE_DAYS * clock.DAY)
+    old, audit = memory_versions.c, tables.access.audit.c
+    latest = select(memories.c.version).where(memories.c.id == old.memory_id).scalar_subquery()
+    outlived = (old.replaced_at < now - VERSION_DAYS * clock.DAY) & (old.version <= latest - VERSIONS_FOR_GOOD)
+    _delete(database, memory_versions, outlived)
+    _delete(database, tables.access.audit, audit.is_read & (audit.time < now - READ_AUDIT_DAYS * clock.DAY))
+    _delete(database, tables.access.audit, audit.time < now - AUDIT_DAYS * clock.DAY)
+    _delete(database, tables.access.counters, tables.access.counters.c.window_end < now)
+    for table in (tables.access.logins, tables.access.password_links):
+        _delete(database, table, table.c.expires_at < now)
+    database.scrub()  # also for a purge whose own scrub a backup held off
+
+
+def _erase_deleted(database: Database, cutoff: int) -> None:
+    expired = (memories.c.retired_at < cutoff, memories.c.state.in_([rows.DELETED, rows.PRUNED]))
+    blank: dict[str, Any] = {"title": "", "summary": "", "body": "", "cites": None, "size": 0, "retired_at": None}
+    with database.read() as connection:
+        found = connection.execute(select(memories.c.project_id, memories.c.id, memories.c.state).where(*expired)).all()
+    for project_id, memory_id, state in found:
+        with database.write(durable=False) as connection:
+            roles.lock(connection, project_id)
+            # A pruned import may still return with its file, which an erased memory marked `imported` allows.
+            erase = update(memories).values(**blank, state=rows.ERASED, imported=state == rows.PRUNED)
+            if connection.execute(erase.where(memories.c.id == memory_id, *expired)).rowcount:
+                for table in (memory_versions, passages, tables.memory.analyses):
+                    connection.execute(delete(table).where(table.c.memory_id == memory_id))
+
+
+def _delete(database: Database, table: Table, condition: ColumnElement[bool]) -> None:
+    key = table.primary_key.columns
+    while True:
+        with database.read() as connection:
+            doomed = [tuple(row) for row in connection.execute(select(*key).where(condition).limit(20 * _SLICE))]
+        if not doomed:
+            return
+        for start in range(0, len(doomed), _SLICE):
+            with database.write(durable=False) as connection:
+                connection.execute(delete(table).where(tuple_(*key).in_(doomed[start : start + _SLICE]), condition))

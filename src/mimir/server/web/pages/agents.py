@@ -1,0 +1,34 @@
+"""How to connect each coding agent to this server."""
+
+from starlette.responses import Response
+
+from mimir.contract.agents import AGENTS, connect_line, instruction_text, manual_config
+from mimir.contract.errors import NotFound
+from mimir.server.web.page import Page, Visit
+
+_EXAMPLE_REPO = "github.com/OWNER/REPO"
+
+
+def agents(visit: Visit) -> Response:
+    return visit.render("agents.html", agents=AGENTS.values())
+
+
+def agent(visit: Visit) -> Response:
+    if not (chosen := AGENTS.get(visit.params["agent"])):
+        raise NotFound(f"There is no page for that agent. There are: {', '.join(AGENTS)}.")
+    projects = {each.name: each for each in visit.services.projects.all(visit.caller) if each.role}
+    project = projects.get(visit.query.text("project"))
+    repo, name = (project.repo, None if project.repo else project.name) if project else (None, None)
+    return visit.render(
+        "agent.html",
+        agents=AGENTS.values(),
+        agent=chosen,
+        projects={name: name for name in projects},
+        project=project,
+        line=connect_line(chosen, visit.origin),
+        config=manual_config(chosen, visit.origin, repo if project else _EXAMPLE_REPO, name),
+        instructions=instruction_text(repo, name),
+    )
+
+
+PAGES = [Page("GET", "/agents", agents, "user"), Page("GET", "/agents/{agent}", agent, "user")]

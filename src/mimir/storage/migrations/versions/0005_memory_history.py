@@ -1,0 +1,8 @@
+"""Each version's operation, actor and path"""
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""The source of an import, and branch versions"""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

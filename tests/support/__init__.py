@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: real servers, clients and fault scenarios. It imports from neither."""
