@@ -166,3 +166,13 @@ def test_the_longest_query(notes):
     query = " ".join(f"w{number}" for number in range(800))
     assert notes.search(query[:4096]) == []
     assert notes.search((NOTES["ops/logs"] + " ") * 80)[0] == "ops/logs"
+
+
+def test_only_and_exclude_filter_before_the_cut(either):
+    for number in range(70):
+        either.write(f"n/{number}", f"Token rotation, token rotation {number}.")
+    either.fill({"a": "Some words on a token.", "b": "Another token note."})
+    a, b = (either.documents[path].id for path in "ab")
+    assert set(either.search("token", only=[{a, b, 999}], limit=2)) == {"a", "b"}
+    assert either.search("token", only=[{a, b}], exclude={a, 999}) == ["b"]
+    assert either.search("token", only=[set()]) == []

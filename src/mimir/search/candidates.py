@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from mimir.search import analysis
 from mimir.search.arrays import Floats, Positions, largest, unit
 from mimir.search.documents import Entry
 from mimir.search.index import ProjectIndex
@@ -42,10 +41,14 @@ class Candidates(msgspec.Struct, frozen=True):
 
 
 def gather(
-    indexes: Sequence[ProjectIndex], search: KeywordSearch, vector: Vector | None, prefix: str, count: int
+    indexes: Sequence[ProjectIndex],
+    search: KeywordSearch,
+    vector: Vector | None,
+    allowed: Sequence[NDArray[np.bool_]],
+    count: int,
 ) -> Candidates:
     """From each index, the best `count` by keyword and the best `count` by meaning."""
-    parts = [_from_index(index, source, search, vector, prefix, count) for source, index in enumerate(indexes)]
+    parts = [_from_index(index, source, search, vector, allowed[source], count) for source, index in enumerate(indexes)]
     if len(parts) == 1:
         return parts[0]
     searched, entries, *columns = zip(*map(msgspec.structs.astuple, parts), strict=True)
@@ -53,9 +56,13 @@ def gather(
 
 
 def _from_index(
-    index: ProjectIndex, source: int, search: KeywordSearch, vector: Vector | None, prefix: str, count: int
+    index: ProjectIndex,
+    source: int,
+    search: KeywordSearch,
+    vector: Vector | None,
+    allowed: NDArray[np.bool_],
+    count: int,
 ) -> Candidates:
-    allowed = _under(index, prefix) if prefix else index.alive
     scores = search.scores(source) * allowed
     slots = _best_matches(index, scores, count)
     if vector is not None:
@@ -65,12 +72,6 @@ def _from_index(
     searched = int(np.count_nonzero(allowed)) * max(index.total_passages / max(len(index.slot_of), 1), 1)
     sources, held = np.full(len(chosen), source), search.held(source, chosen)
     return Candidates(searched, entries, sources, scores[chosen], held, *_meaning(index, entries, vector))
-
-
-def _under(index: ProjectIndex, prefix: str) -> NDArray[np.bool_]:
-    inside = np.zeros(len(index.entries), np.bool_)
-    inside[index.postings.find(np.array([analysis.folder_term(prefix.strip("/"))])).slots] = True
-    return inside & index.alive
 
 
 def _best_matches(index: ProjectIndex, scores: Floats, count: int) -> list[int]:

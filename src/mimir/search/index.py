@@ -5,14 +5,15 @@ memories count for nothing in any score, and are squeezed out once they hold a f
 """
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from mimir.search.arrays import with_room
+from mimir.search import analysis
+from mimir.search.arrays import Positions, with_room
 from mimir.search.documents import ROW_BYTES, Document, Entry, unpack
 from mimir.search.postings import Postings
 from mimir.search.vectors import Vectors
@@ -70,6 +71,16 @@ class ProjectIndex:
         """An estimate of the memory held."""
         return _FIXED_BYTES + self._entry_bytes + self.postings.size_bytes + self.vectors.size_bytes
 
+    def select(self, prefix: str, only: Collection[int] | None, exclude: Collection[int]) -> NDArray[np.bool_]:
+        """Marks the live slots that are under `prefix`, among the ids `only` and not among the ids `exclude`."""
+        selected = self.alive.copy()
+        if prefix:
+            selected &= self._marked(self.postings.find(np.array([analysis.folder_term(prefix.strip("/"))])).slots)
+        if only is not None:
+            selected &= self._marked(self._slots(only))
+        selected[self._slots(exclude)] = False
+        return selected
+
     def put(self, documents: Iterable[Document]) -> None:
         """Add or replace memories, searchable on return. A replaced memory loses its vectors."""
         if not (unpacked := list(map(unpack, documents))):
@@ -104,6 +115,14 @@ class ProjectIndex:
             for memory_id in ids:
                 self._retire(memory_id)
             self._compact_if_due()
+
+    def _slots(self, ids: Collection[int]) -> Positions:
+        return np.array([self.slot_of[memory_id] for memory_id in ids if memory_id in self.slot_of], np.intp)
+
+    def _marked(self, slots: Positions) -> NDArray[np.bool_]:
+        marked = np.zeros(len(self.entries), np.bool_)
+        marked[slots] = True
+        return marked
 
     def _append_vectors(self, fresh: dict[int, dict[tuple[int, int], bytes]]) -> None:
         row = self.vectors.count

@@ -1,7 +1,7 @@
 """Ranks memories for a query. docs/search.md gives the reasons for each step and weight."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 
 import msgspec
@@ -43,22 +43,35 @@ _CHANCE_GROWTH = 0.047
 _LOWEST_FLOOR = 0.2
 _HIGHEST_FLOOR = 0.5
 _LESSER_HITS = 0.6
+_EVEN_ODDS = 0.2
+_RELEVANCE_SLOPE = 8.0
 
 
 class Hit(msgspec.Struct, frozen=True):
-    """`source` is a position in the indexes searched. `start` and `end` are the best passage, or 0 and 0."""
+    """A memory that a search found. `score` orders the hits of one search, and `relevance` compares across searches."""
 
-    source: int
+    source: int  # a position in the indexes searched
     memory_id: int
     score: float
-    start: int
+    start: int  # `start` and `end` are the passage nearest in meaning, or 0 and 0
     end: int
+    relevance: float  # the estimated probability that this memory answers the query
 
 
 def rank(
-    indexes: Sequence[ProjectIndex], query: str, embedder: Embedder | None, *, prefix: str = "", limit: int = 10
+    indexes: Sequence[ProjectIndex],
+    query: str,
+    embedder: Embedder | None,
+    *,
+    prefix: str = "",
+    limit: int = 10,
+    only: Sequence[Collection[int] | None] | None = None,
+    exclude: Collection[int] = (),
 ) -> list[Hit]:
-    """The memories under `prefix` that bear on the query, best first, with scores from 0 to 1."""
+    """The memories under `prefix` that bear on the query, best first, with scores from 0 to 1.
+
+    `only` gives, for each index, the ids that may be returned, or None for all. Ids in `exclude` are never returned.
+    """
     parsed = parse(query)
     if not len(parsed.terms):
         return []
@@ -69,14 +82,18 @@ def rank(
         if not any(index.slot_of for index in indexes):
             return []
         search = KeywordSearch(indexes, parsed.terms)
-        found = gather(indexes, search, vectors.whole if vectors else None, prefix, max(POOL, limit))
+        allowed = [
+            index.select(prefix, ids, exclude)
+            for index, ids in zip(indexes, only or [None] * len(indexes), strict=True)
+        ]
+        found = gather(indexes, search, vectors.whole if vectors else None, allowed, max(POOL, limit))
     if not found.entries:
         return []
     first = found.cosines + _KEYWORDS_AT_FIRST * found.keywords / (found.keywords.max() + 1e-9)
     first += _exactness(search, found, parsed)
     ids = np.array([entry.id for entry in found.entries])
     found = found.take(np.lexsort((ids, found.sources, -first))[: max(_RERANKED, limit)])
-    relevant = _relevant(search, found, parsed)
+    relevant, relevance = _relevant(search, found, parsed)
     if not relevant.any():
         return []
     exactness = _exactness(search, found, parsed)
@@ -89,7 +106,8 @@ def rank(
     rows = order[newer_first(entries, found.gists[order], exactness[order], limit)].tolist()
     sources, spans = found.sources.tolist(), found.spans.tolist()
     return [
-        Hit(sources[row], found.entries[row].id, score, *spans[row]) for row, score in zip(rows, shown, strict=True)
+        Hit(sources[row], found.entries[row].id, score, spans[row][0], spans[row][1], float(relevance[row]))
+        for row, score in zip(rows, shown, strict=True)
     ]
 
 
@@ -139,7 +157,7 @@ def _exactness(search: KeywordSearch, found: Candidates, query: Query) -> Floats
     return bonus + _LITERAL * found.held.all(axis=1) if query.literal else bonus
 
 
-def _relevant(search: KeywordSearch, found: Candidates, query: Query) -> NDArray[np.bool_]:
+def _relevant(search: KeywordSearch, found: Candidates, query: Query) -> tuple[NDArray[np.bool_], Floats]:
     """Which candidates bear on the query. None does unless one is closer than chance would bring it."""
     coverage = found.held @ search.weights / search.weights.sum()
     identified = found.held @ (search.weights * query.identifiers) / search.weights.sum()
@@ -152,4 +170,4 @@ def _relevant(search: KeywordSearch, found: Candidates, query: Query) -> NDArray
         evidence *= coverage > 0
     chance = min(_CHANCE + _CHANCE_GROWTH * math.log(found.searched + 1), _HIGHEST_FLOOR)
     relevant: NDArray[np.bool_] = (evidence >= max(chance * _LESSER_HITS, _LOWEST_FLOOR)) & (evidence.max() >= chance)
-    return relevant
+    return relevant, 1 / (1 + np.exp(_RELEVANCE_SLOPE * (chance + _EVEN_ODDS - evidence)))
