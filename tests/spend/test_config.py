@@ -25,7 +25,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
     [
         ("", "lanes.main: is missing"),
         (LANE + 'api_key = "x"', "lanes.main.api_key: unknown key; did you mean 'api_key_env'"),
-        (LANE.replace('"openai"', '"gemini"'), "lanes.main.format"),
+        (LANE.replace('"openai"', '"cohere"'), "lanes.main.format"),
         (LANE.replace('"openai"', '"anthropic"'), "lanes.main.base_url: must not end in /v1"),
         (LANE.replace("http://", ""), "lanes.main.base_url"),
         (LANE.replace("http://", "http://me:pw@"), "lanes.main.base_url"),

@@ -26,6 +26,8 @@ TIERS = ("batch", "flex", "priority", "ultrafast", "balanced")
 RATE_NAME = re.compile(rf"({'|'.join(KINDS)})(?:_above_([0-9]{{1,12}})(k?))?(?:_({'|'.join(TIERS)}))?")
 
 _TIER_NAMES: dict[str | None, str | None] = {**dict.fromkeys(STANDARD_TIERS), "fast": "priority"}
+_DISCOUNTED_TIERS = ("batch", "flex")
+_DEAREST_SEARCH = 35_000  # Gemini 2.5's grounded prompt, the highest fee of the large providers
 _STAND_INS = {
     "reasoning": "output",
     "cache_read": "input",
@@ -104,6 +106,36 @@ class Price:
     def __repr__(self) -> str:
         return f"Price({self.model!r}, {dict(self.rates)})"
 
+    @property
+    def search_fee(self) -> int:
+        """Microdollars for one web search. A paid model that lists no fee gets a high one, to bound a call with."""
+        return self.rates.get("search", 0 if self.free else _DEAREST_SEARCH)
+
+    def has_tier(self, service_tier: str | None) -> bool:
+        """Whether there are rates for a service tier."""
+        return self._tier(service_tier) is not None
+
+    def covering_tier(self, service_tier: str | None) -> str | None:
+        """The tier itself if it has rates, or else the known tier that is least likely to charge too little for it."""
+        if self.has_tier(service_tier):
+            return service_tier
+        if service_tier in _DISCOUNTED_TIERS:
+            return None
+        return max(self._cards, key=lambda tier: self._cards[tier][-1][1]["output"])
+
+    def high_estimate(self, usage: Usage) -> int:
+        """A cost for usage that `quote` finds incomplete: each missing rate is the dearest known one of its side."""
+        quote = self.quote(msgspec.structs.replace(usage, service_tier=self.covering_tier(usage.service_tier)))
+
+        def dearest(kind: str) -> int:
+            if kind == "search":
+                return self.search_fee * MILLION
+            side = "output" if kind in OUTPUT_KINDS else ("input", "cache")
+            return max(rate for name, rate in self.rates.items() if name.startswith(side))
+
+        lines = [Line(n.kind, n.count, dearest(n.kind)) if n.rate is None else n for n in quote.breakdown]
+        return _total(lines, round(quote.percent * 100))
+
     def text_rates(self, input_tokens: int) -> tuple[int, int, int]:
         """The input rate, output rate and exact fee of a plain call with this much input."""
         for above, input_rate, output_rate, fee in self._steps:
@@ -145,11 +177,10 @@ class Price:
         scale = card.get("fast_percent", 100) if usage.speed == "fast" else 100
         scale *= card.get("us_percent", 100) if usage.inference_geo == "us" else 100
 
-        exact = sum(n.count * (n.rate or 0) * (10_000 if n.kind in FEES else scale) for n in lines)
         return Quote(
             self.model,
             QuoteStatus.INCOMPLETE if missing else QuoteStatus.PRICED,
-            None if missing else -(-exact // (10_000 * MILLION)),
+            None if missing else _total(lines, scale),
             tuple(lines),
             tuple(missing),
             tuple(n.kind for n in lines if n.kind in CACHE_KINDS and n.kind not in card and not self.free),
@@ -213,6 +244,12 @@ def affordable(budget_microdollars: int, input_cost: int, output_rate: int) -> i
     if left < 0:
         return 0
     return left // output_rate if output_rate else None
+
+
+def _total(lines: list[Line], scale: int) -> int:
+    """Add lines up, with those of tokens scaled by so many ten-thousandths."""
+    exact = sum(n.count * (n.rate or 0) * (10_000 if n.kind in FEES else scale) for n in lines)
+    return -(-exact // (10_000 * MILLION))
 
 
 def _by_kind(usage: Usage) -> dict[str, int]:

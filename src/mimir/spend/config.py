@@ -15,6 +15,7 @@ from mimir.pricing.price import Price
 from mimir.pricing.pricing import FREE
 from mimir.routing.catalog import Entry
 from mimir.routing.config import read_config
+from mimir.routing.descriptor import Capability, RuntimePreference
 from mimir.routing.router import Router
 from mimir.validation import Name, Positive, convert, known_keys, mapping
 
@@ -28,12 +29,22 @@ class Lane(Struct, frozen=True):
     """An upstream. `base_url` is as its provider's SDK takes it: OpenAI's with /v1, Anthropic's without."""
 
     base_url: Name
-    format: Literal["openai", "anthropic"]
+    format: Literal["openai", "anthropic", "gemini"]
     api_key_env: Name | None = None
     timeout_seconds: Seconds = 600  # of silence
     image_tokens: Positive | None = None
     output_limit_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     extra_fields: frozenset[str] = frozenset()
+
+
+class TaskClass(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the oracle asks of a model when a client gives this class as the model's name."""
+
+    quality_bar: Annotated[float, Meta(ge=0, le=1)] | None = None
+    capabilities: tuple[Capability, ...] = ()
+    runtime_preference: RuntimePreference = "any"
+    latency_tolerance_ms: Positive | None = None
+    exclude: tuple[str, ...] = ()
 
 
 class Options(Struct, frozen=True):
@@ -45,10 +56,11 @@ class Options(Struct, frozen=True):
     capture: bool = False
     keep_captures_days: Days = 7
     keep_decisions_days: Days = 90
+    task_classes: dict[str, TaskClass] = {}
 
 
 class Target(Struct, frozen=True):
-    """Where a grant's calls go, and at what rates."""
+    """Where a call goes, and at what rates."""
 
     entry: Entry
     lane: Lane
@@ -72,11 +84,11 @@ class RoutingConfig(Struct, frozen=True):
         return cls(router, lanes, _section(settings.get("gateway", {}), Options, "gateway"))
 
     def price(self, entry: Entry) -> Price | None:
-        """As the oracle sees it: only a local entry may go without a price."""
+        """The entry's price as the oracle sees it: a local entry with none is free."""
         return self.router.pricing.price(entry.model) or (_UNPRICED_LOCAL if entry.runtime == "local" else None)
 
     def target(self, entry_id: str, model: str) -> Target:
-        """A grant may be older than this process's routing file."""
+        """Where a grant's calls go. Raises `Forbidden` if the routing file has since dropped its model."""
         allowed = self.router.policy.allowed_models
         with suppress(KeyError):
             entry = self.router.catalog[entry_id]
