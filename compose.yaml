@@ -6,15 +6,18 @@ services:
   mimir:
     build: .
     command: [serve, --host, 0.0.0.0, --workers, "2"]
+    # Any MIMIR_ setting, and the providers' keys, go in .env. For the gateway, put a routing
+    # file in ./config and add MIMIR_CONFIG=/config/gateway.toml.
+    env_file: .env
     environment:
       MIMIR_DATABASE_URL: postgresql://mimir@db/mimir
       PGPASSWORD: ${POSTGRES_PASSWORD:?put POSTGRES_PASSWORD in .env}
-      MIMIR_PUBLIC_URL: ${MIMIR_PUBLIC_URL:-}
-      MIMIR_TRUSTED_PROXIES: ${MIMIR_TRUSTED_PROXIES:-}
     ports:
       - 127.0.0.1:8420:8420
     volumes:
       - mimir:/data
+      - models:/models
+      - ./config:/config:ro
     depends_on:
       db:
         condition: service_healthy
@@ -36,4 +39,5 @@ services:
 
 volumes:
   mimir:
+  models:
   db:
