@@ -11,15 +11,15 @@ from starlette.responses import Response
 
 from mimir.access.audit import Row
 from mimir.contract.errors import ServiceError, Unavailable
+from mimir.server.http.errors import http_headers, http_status
 from mimir.server.http.threads import in_thread
-from mimir.server.mcp.replies import refusal
 from mimir.server.services import Services
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
 class Metrics:
-    """Several workers count in files under PROMETHEUS_MULTIPROC_DIR, so that any of them can answer for all."""
+    """Counts calls. Several workers count in files under PROMETHEUS_MULTIPROC_DIR, so any can answer for all."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -50,7 +50,7 @@ class Metrics:
         self._index_bytes.set(indexes.size_bytes)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        """What is read at each scrape."""
+        """Yield the gauges that are read at each scrape."""
         components = self._services.memory.components
         yield GaugeMetricFamily("mimir_pending_embeddings", "Passages without a vector.", components.backlog.pending())
         yield GaugeMetricFamily("mimir_failed_embeddings", "Passages set aside.", components.backlog.set_aside())
@@ -71,5 +71,4 @@ class Metrics:
         except ServiceError as error:
             if not isinstance(error, Unavailable):
                 self._services.audit.refusal(error, "metrics", caller, address)
-            reply = refusal(error)
-            return Response(f"{error}\n", reply.status, reply.headers, "text/plain")
+            return Response(f"{error}\n", http_status(error), http_headers(error), "text/plain")

@@ -1,4 +1,4 @@
-"""Reads a request's body, within a size, a time and the process's room for large bodies."""
+"""Reads a request's body, within a size, a time and the process's memory for large bodies."""
 
 import asyncio
 from collections import Counter
@@ -9,26 +9,26 @@ from starlette.requests import ClientDisconnect, Request
 from mimir.contract.errors import InvalidParams, TooLarge, Unavailable
 
 SMALL_BYTES = 64 * 1024  # the limit on connections bounds these
-ROOM_BYTES = 128 * 1024 * 1024
-_ROOM_FOR_ONE_KEY = ROOM_BYTES // 2
+BUFFER_BYTES = 128 * 1024 * 1024
+_ONE_USERS_BYTES = BUFFER_BYTES // 2
 _MOST_WAITING = 100
 _WAIT_SECONDS = 30
 _GRACE_SECONDS = 20
 _SLOWEST_BYTES_A_SECOND = 32 * 1024
 
 
-class _Room:
-    """Large bodies wait here, unread, until there is memory for them. One key cannot take it all."""
+class _BufferQuota:
+    """Makes large bodies wait, unread, until there is memory for them. One user cannot take it all."""
 
     def __init__(self) -> None:
-        self._held: Counter[str] = Counter()
+        self._held: Counter[int | None] = Counter()
         self._total = 0
         self._waiting: list[asyncio.Future[None]] = []
 
-    async def take(self, holder: str, size: int) -> None:
+    async def reserve(self, user_id: int | None, size: int) -> None:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + _WAIT_SECONDS
-        while self._total + size > ROOM_BYTES or self._held[holder] + size > _ROOM_FOR_ONE_KEY:
+        while self._total + size > BUFFER_BYTES or self._held[user_id] + size > _ONE_USERS_BYTES:
             if len(self._waiting) >= _MOST_WAITING or loop.time() >= deadline:
                 raise Unavailable("The server is busy with other large requests. Try again shortly.")
             self._waiting.append(freed := loop.create_future())
@@ -36,22 +36,22 @@ class _Room:
                 await asyncio.wait([freed], timeout=deadline - loop.time())
             finally:
                 self._waiting.remove(freed)
-        self._held[holder] += size
+        self._held[user_id] += size
         self._total += size
 
-    def give_back(self, holder: str, size: int) -> None:
-        self._held -= Counter({holder: size})
+    def release(self, user_id: int | None, size: int) -> None:
+        self._held -= Counter({user_id: size})
         self._total -= size
         for freed in self._waiting:
             if not freed.done():
                 freed.set_result(None)
 
 
-_ROOM = _Room()
+_QUOTA = _BufferQuota()
 
 
 def declared_size(request: Request, limit: int) -> int | None:
-    """None for a chunked body. Refuses one that says it is too large, before any of it is read."""
+    """Return the body's declared size, or None if it is chunked. Refuse one that is too large, unread."""
     length = request.headers.get("content-length")
     if length is None:
         return None
@@ -60,30 +60,33 @@ def declared_size(request: Request, limit: int) -> int | None:
     return int(length)
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    """A large body keeps its room until the request's task ends. Authenticate before reading one."""
+async def read_body(request: Request, limit: int, user_id: int | None = None) -> bytes:
+    """Read a body of at most `limit` bytes.
+
+    A body over `SMALL_BYTES` counts against its user's share of memory until the request ends, so authenticate before
+    reading one. Requests that name no user share one user's share.
+    """
     declared = declared_size(request, limit)
     body, chunks = bytearray(), request.stream()
     if (declared or 0) <= SMALL_BYTES:
         await _read_into(body, chunks, min(limit, SMALL_BYTES))
     if SMALL_BYTES < (declared or len(body)) <= limit:
-        holder = " ".join(request.headers.get(name, "") for name in ("authorization", "x-api-key", "cookie"))
-        reserved = min(declared or limit, _ROOM_FOR_ONE_KEY)
-        await _ROOM.take(holder, reserved)
+        reserved = min(declared or limit, _ONE_USERS_BYTES)
+        await _QUOTA.reserve(user_id, reserved)
         try:
             await _read_into(body, chunks, limit)
         finally:
             kept = min(len(body), reserved)
-            _ROOM.give_back(holder, reserved - kept)
+            _QUOTA.release(user_id, reserved - kept)
             if task := asyncio.current_task():
-                task.add_done_callback(lambda _: _ROOM.give_back(holder, kept))
+                task.add_done_callback(lambda _: _QUOTA.release(user_id, kept))
     if len(body) > limit:
         raise _too_large(limit)
     return bytes(body)
 
 
 async def _read_into(body: bytearray, chunks: AsyncIterator[bytes], most: int) -> None:
-    """Until the body ends or has more than `most` bytes."""
+    """Append chunks until the body ends or has more than `most` bytes."""
     deadline = asyncio.get_running_loop().time() + _GRACE_SECONDS
     try:
         async with asyncio.timeout_at(deadline) as timeout:

@@ -18,6 +18,8 @@ _HEAD_TOO_LARGE = f"A request's head may have {HEAD_FIELDS} headers and {HEAD_BY
 
 
 class BoundedConnection(HttpToolsProtocol):
+    """Closes a connection whose client sends too much, sends too slowly or leaves its replies unread."""
+
     # Those whose client has the next move, longest wait first. They make room when the server is full.
     _waiting: ClassVar[dict["BoundedConnection", None]] = {}
     _unread: ClassVar[dict["BoundedConnection", int]] = {}  # replies that wait for their client, oldest first
@@ -107,7 +109,7 @@ class BoundedConnection(HttpToolsProtocol):
         return self.cycle is not None and not self.cycle.response_complete
 
     def _expect_head(self) -> None:
-        """The clock runs from the first byte, and also covers the rest of a body that was refused."""
+        """Start the timer for a request's head. It also covers the rest of a body that was refused."""
         if not self._head_timer:
             self._head_timer = self.loop.call_later(HEAD_SECONDS, self.transport.abort)
 

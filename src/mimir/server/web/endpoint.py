@@ -9,10 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mimir.contract.errors import Forbidden, Internal, RateLimited, ServiceError
+from mimir.contract.errors import Forbidden, Internal, ServiceError
 from mimir.contract.limits import REQUEST_BYTES
 from mimir.contract.tools import TOOLS
 from mimir.server.http.bodies import SMALL_BYTES, read_body
+from mimir.server.http.errors import http_headers, http_status
 from mimir.server.http.threads import in_bulk_thread, in_thread
 from mimir.server.services import Services
 from mimir.server.web.forms import parse_fields, parse_form
@@ -32,18 +33,17 @@ _HEADERS = {
     "cross-origin-opener-policy": "same-origin",
     "cache-control": "no-store",
 }
-_FAILURES = {
-    "unauthorized": (401, "Sign in"),
-    "forbidden": (403, "Not allowed"),
-    "not_found": (404, "Not found"),
-    "conflict": (409, "Conflict"),
-    "too_large": (413, "Too large"),
-    "rate_limited": (429, "Too many tries"),
-    "internal": (500, "Something broke"),
-    "unavailable": (503, "Unavailable"),
+_HEADINGS = {
+    401: "Sign in",
+    403: "Not allowed",
+    404: "Not found",
+    409: "Conflict",
+    413: "Too large",
+    429: "Too many tries",
+    500: "Something broke",
+    503: "Unavailable",
 }
 _ORIGIN = re.compile(r"^https?://[^/]*")
-_BAD_INPUT = (400, "That did not work")
 
 
 async def serve(services: Services, page: Page, request: Request) -> Response:
@@ -64,7 +64,7 @@ async def _respond(page: Page, visit: Visit) -> Response:
         return await in_thread(_handle, page, visit, b"")
     if page.work == "bulk" and (turned_away := await in_thread(_admit, page, visit)):
         return turned_away  # a stranger gets no buffer
-    body = await read_body(visit.request, REQUEST_BYTES if page.work == "bulk" else SMALL_BYTES)
+    body = await read_body(visit.request, REQUEST_BYTES if page.work == "bulk" else SMALL_BYTES, visit.caller.user_id)
     if page.work == "password":
         return await asyncio.get_running_loop().run_in_executor(_HASHING, _handle, page, visit, body)
     return await (in_bulk_thread if len(body) > SMALL_BYTES else in_thread)(_handle, page, visit, body)
@@ -130,7 +130,7 @@ def _require_own_form(visit: Visit) -> None:
 
 
 def _failure(visit: Visit, error: ServiceError) -> Response:
-    title = _FAILURES.get(error.code, _BAD_INPUT)[1]
+    title = _HEADINGS.get(http_status(error), "That did not work")
     return _with_status(visit.render("error.html", heading=title, message=_for_people(error)), error)
 
 
@@ -142,7 +142,6 @@ def _for_people(error: ServiceError) -> str:
 
 
 def _with_status(response: Response, error: ServiceError) -> Response:
-    response.status_code = _FAILURES.get(error.code, _BAD_INPUT)[0]
-    if isinstance(error, RateLimited):
-        response.headers["retry-after"] = str(error.retry_after)
+    response.status_code = http_status(error)
+    response.headers.update(http_headers(error))
     return response
