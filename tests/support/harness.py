@@ -42,6 +42,12 @@ def wait_until(condition, what, seconds=120):
     return result
 
 
+def is_listening(process, port):
+    assert process.poll() is None, f"{process.args[0]} stopped"
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def require_program(name, path=None):
     """Skips where the program is missing, except in CI, which installs it."""
     found = shutil.which(name, path=path or f"{os.environ['PATH']}{os.pathsep}/usr/sbin")

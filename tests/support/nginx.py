@@ -1,10 +1,9 @@
 """A throwaway nginx on loopback."""
 
-import socket
 import subprocess
 from contextlib import contextmanager
 
-from tests.support.harness import free_port, require_program, wait_until
+from tests.support.harness import free_port, is_listening, require_program, wait_until
 
 CONFIG = """
 daemon off; master_process off; pid {folder}/nginx.pid; error_log {folder}/nginx.log;
@@ -26,14 +25,8 @@ def nginx(folder, *upstream_ports, directives=""):
     servers = " ".join(f"server 127.0.0.1:{upstream};" for upstream in upstream_ports)
     config.write_text(CONFIG.format(folder=folder, port=port, servers=servers, directives=directives))
     process = subprocess.Popen([require_program("nginx"), "-e", "stderr", "-c", config])
-
-    def is_listening():
-        assert process.poll() is None, "nginx stopped"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
     try:
-        wait_until(is_listening, "nginx")
+        wait_until(lambda: is_listening(process, port), "nginx")
         yield port
     finally:
         process.terminate()

@@ -1,6 +1,7 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
 import logging
+import sqlite3
 import threading
 import time
 import zlib
@@ -14,34 +15,60 @@ from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event
 from sqlalchemy.dialects import postgresql, sqlite
 
 from mimir.contract.errors import InvalidParams, Unavailable
+from mimir.storage import clock
 
 log = logging.getLogger(__name__)
 AnyRow = Row[*tuple[Any, ...]]
 LOCK_WAIT_SECONDS = 3.0
+VERSION_TABLE = "alembic_version"
+MIGRATION_LOCK = "migrate"
+_FULL, _LOCKED, _DAMAGED, _UNREACHABLE = "is out of disk space", "is locked", "is damaged", "is unavailable"
+_SQLITE_OUTAGES = {
+    sqlite3.SQLITE_FULL: _FULL,
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    **dict.fromkeys([sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL], _LOCKED),
+    **dict.fromkeys([sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOMEM], _UNREACHABLE),
+    **dict.fromkeys([sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM], "is read-only"),
+}
+_POSTGRES_OUTAGES = {  # by SQLSTATE, or by its class
+    "53100": _FULL,
+    "25006": "is read-only",
+    **dict.fromkeys(["55P03", "40001", "40P01"], _LOCKED),
+    **dict.fromkeys(["XX001", "XX002"], _DAMAGED),
+    **dict.fromkeys(["08", "25P03", "28", "3D", "53", "57", "58"], _UNREACHABLE),
+}
 _TRY_AGAIN = "Try again shortly; if it lasts, tell the server's admin."
 
 
 class Database(ABC):
-    """A failure of the database itself leaves any of these blocks as `Unavailable`."""
+    """Opens connections and transactions. An outage leaves any of their blocks as `Unavailable`."""
 
     # How many rows a bulk transaction writes between pauses. None where it must not pause, as all writers wait for it.
     rows_a_step: int | None = None
+    pinned_format: str | None = None  # once set, a write is refused if the database has any other format
+    _is_outdated = False
     _reader: Engine
     _writer: Engine
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """Each statement sees what was committed when it began."""
+        """Open a connection on which each statement sees what was committed when it began."""
+        if self._is_outdated:
+            self.ping()
         with _as_unavailable(), self._reader.connect() as connection:
             yield connection
 
     @abstractmethod
     def write(self, *, durable: bool = True, wait: float = LOCK_WAIT_SECONDS) -> AbstractContextManager[Connection]:
-        """One transaction. A durable one is on disk when the block ends; `wait` bounds the wait for a lock."""
+        """Open a transaction. A durable one is on disk when the block ends; `wait` bounds the wait for a lock."""
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[Connection]:
-        """Every statement sees the same moment."""
+        """Open a connection on which every statement sees the same moment."""
+
+    @abstractmethod
+    def now(self, connection: Connection) -> int:
+        """Read the database's clock. Windows and leases go by it, so that replicas need not agree on the time."""
 
     @abstractmethod
     def serialize(self, connection: Connection, name: str) -> None:
@@ -50,7 +77,7 @@ class Database(ABC):
     @staticmethod
     @abstractmethod
     def upsert(table: Table) -> sqlite.Insert | postgresql.Insert:
-        """An INSERT that takes ON CONFLICT."""
+        """Build an INSERT that takes ON CONFLICT."""
 
     @abstractmethod
     def scrub(self) -> None:
@@ -61,12 +88,25 @@ class Database(ABC):
         """Readies a table that was filled with rows which brought their own ids."""
 
     def ping(self) -> None:
-        with self.read() as connection:
+        """Raise `Unavailable` unless this process can use the database."""
+        with _as_unavailable(), self._reader.connect() as connection:
             connection.execute(select(1)).all()
+            self._check_format(connection)
 
     def close(self) -> None:
         self._reader.dispose()
         self._writer.dispose()
+
+    def _check_format(self, connection: Connection) -> None:
+        """Stop a process whose database a newer Mimir has migrated. Its reads stop too, since access rules change."""
+        if self.pinned_format:
+            found = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+            self._is_outdated = found != self.pinned_format
+            if self._is_outdated:
+                raise Unavailable(
+                    f"The database now has format {found}, and this process uses {self.pinned_format}. "
+                    "Nothing was changed. Upgrade Mimir, and restart this process."
+                )
 
 
 class Sqlite(Database):
@@ -104,6 +144,7 @@ class Sqlite(Database):
                     f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}; PRAGMA busy_timeout={left}"
                 )
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+                self._check_format(connection)
                 yield connection
         finally:
             self._turn.release()
@@ -114,8 +155,11 @@ class Sqlite(Database):
             connection.exec_driver_sql("BEGIN")
             yield connection
 
+    def now(self, connection: Connection) -> int:
+        return clock.now()
+
     def serialize(self, connection: Connection, name: str) -> None:
-        """BEGIN IMMEDIATE has done it."""
+        """Do nothing, since SQLite runs one write transaction at a time."""
 
     @staticmethod
     def upsert(table: Table) -> sqlite.Insert:
@@ -136,7 +180,7 @@ class Sqlite(Database):
                 connection.exec_driver_sql(f"PRAGMA busy_timeout={int(LOCK_WAIT_SECONDS * 1000)}").all()
 
     def after_load(self, connection: Connection, table: Table) -> None:
-        """The next id follows the highest by itself."""
+        """Do nothing, since SQLite's next id follows the highest."""
 
 
 class Postgres(Database):
@@ -146,9 +190,10 @@ class Postgres(Database):
         defaults = {"connect_timeout": "3", "tcp_user_timeout": "10000", "application_name": "mimir"}
         url = url.set(drivername="postgresql+psycopg", query={**defaults, "client_encoding": "utf8", **url.query})
         # A prepared statement keeps the plan of a small table, and so scans all of another project's import.
+        # It also belongs to one server connection, which a pooler such as PgBouncer swaps between transactions.
         unprepared = {"prepare_threshold": None}
         self._reader = _engine(url, pool_pre_ping=True, isolation_level="AUTOCOMMIT", connect_args=unprepared)
-        self._writer = _engine(url, pool_pre_ping=True, isolation_level="READ COMMITTED")
+        self._writer = _engine(url, pool_pre_ping=True, isolation_level="READ COMMITTED", connect_args=unprepared)
 
     @contextmanager
     def write(self, *, durable: bool = True, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
@@ -156,8 +201,11 @@ class Postgres(Database):
             connection.exec_driver_sql(
                 f"SET LOCAL synchronous_commit={'on' if durable else 'off'};"
                 f"SET LOCAL lock_timeout={max(1, int(wait * 1000))};"
-                "SET LOCAL idle_in_transaction_session_timeout='60s'"  # a frozen replica must let go of its locks
+                "SET LOCAL idle_in_transaction_session_timeout='60s';"  # a frozen replica must let go of its locks
+                # A migration waits for the writes under way, and later ones wait for it.
+                + (f"SELECT pg_advisory_xact_lock_shared({_lock_id(MIGRATION_LOCK)})" if self.pinned_format else "")
             )
+            self._check_format(connection)
             yield connection
 
     @contextmanager
@@ -165,15 +213,18 @@ class Postgres(Database):
         with _as_unavailable(), self._writer.connect() as connection:
             yield connection.execution_options(isolation_level="REPEATABLE READ")
 
+    def now(self, connection: Connection) -> int:
+        return clock.to_stored(connection.execute(select(func.clock_timestamp())).scalar_one())
+
     def serialize(self, connection: Connection, name: str) -> None:
-        connection.execute(select(func.pg_advisory_xact_lock(zlib.crc32(f"mimir:{name}".encode()))))
+        connection.execute(select(func.pg_advisory_xact_lock(_lock_id(name))))
 
     @staticmethod
     def upsert(table: Table) -> postgresql.Insert:
         return postgresql.insert(table)
 
     def scrub(self) -> None:
-        """Autovacuum reuses the space; old WAL segments are the operator's."""
+        """Do nothing: autovacuum reuses the space, and old WAL segments are the operator's."""
 
     def after_load(self, connection: Connection, table: Table) -> None:
         if (column := table.autoincrement_column) is not None:
@@ -213,12 +264,29 @@ def _engine(url: URL, **options: Any) -> Engine:
     )
 
 
+def _lock_id(name: str) -> int:
+    return zlib.crc32(f"mimir:{name}".encode())
+
+
 @contextmanager
 def _as_unavailable() -> Iterator[None]:
+    """Turn an outage into `Unavailable`. A wrong statement is a bug that no retry cures, so it passes through."""
     try:
         yield
-    except (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError) as error:
-        cause = str(getattr(error, "orig", error)).partition("\n")[0]
-        log.warning("database unavailable: %s", cause)
-        reason = "is out of disk space" if "full" in cause or "space" in cause else "is unavailable"
-        raise Unavailable(f"The database {'is locked' if 'lock' in cause else reason}. {_TRY_AGAIN}") from error
+    except (exc.DBAPIError, exc.TimeoutError) as error:
+        if not (outage := _outage(error)):
+            raise
+        log.warning("database unavailable: %s", str(getattr(error, "orig", error)).partition("\n")[0])
+        raise Unavailable(f"The database {outage}. {_TRY_AGAIN}") from error
+
+
+def _outage(error: exc.DBAPIError | exc.TimeoutError) -> str | None:
+    """Describe the outage by the driver's error code, since messages vary with the version and the language."""
+    if isinstance(error, exc.TimeoutError):
+        return "is busy"
+    if isinstance(error.orig, sqlite3.Error):
+        return _SQLITE_OUTAGES.get(getattr(error.orig, "sqlite_errorcode", 0) & 0xFF)
+    if state := getattr(error.orig, "sqlstate", None):
+        return _POSTGRES_OUTAGES.get(state) or _POSTGRES_OUTAGES.get(state[:2])
+    # The server said nothing, so the connection failed.
+    return _UNREACHABLE if isinstance(error, exc.OperationalError | exc.InterfaceError) else None

@@ -7,29 +7,33 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, exc, inspect
 
 from mimir.contract.errors import Unavailable
-from mimir.storage.database import Database, Sqlite
+from mimir.storage.database import MIGRATION_LOCK, VERSION_TABLE, Database, Sqlite
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
+__all__ = ["FORMATS", "VERSION_TABLE", "alembic_config", "migrate", "readable_format", "stored_format", "upgrade"]
+
 _MIGRATIONS = Path(__file__).with_name("migrations")
 # A migration's file name starts with its revision, so a current database opens without importing Alembic.
 FORMATS = sorted(file.name[:4] for file in (_MIGRATIONS / "versions").glob("[0-9]*.py"))
-VERSION_TABLE = "alembic_version"
 _MIGRATION_WAIT_SECONDS = 600
 
 
 def migrate(database: Database) -> None:
-    """Safe to run from many processes at once. A database from a newer Mimir is refused, untouched."""
+    """Bring the database to the current format, and pin this process to that format.
+
+    Many processes may run it at once. A database from a newer Mimir is refused, untouched.
+    """
     current = readable_format(database)
     if isinstance(database, Sqlite):
         _use_wal(database)
-    if current == FORMATS[-1]:
-        return
-    with database.write(wait=_MIGRATION_WAIT_SECONDS) as connection:
-        database.serialize(connection, "migrate")
-        stored_format(connection)
-        upgrade(connection, "head")
+    if current != FORMATS[-1]:
+        with database.write(wait=_MIGRATION_WAIT_SECONDS) as connection:
+            database.serialize(connection, MIGRATION_LOCK)
+            stored_format(connection)
+            upgrade(connection, "head")
+    database.pinned_format = FORMATS[-1]
 
 
 def upgrade(connection: Connection, to_format: str) -> None:
