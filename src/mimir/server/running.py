@@ -1,6 +1,5 @@
 """Runs the application in this process, or in several under a supervisor."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -30,7 +29,7 @@ _SWITCH_SECONDS = 0.0002
 
 
 def run(settings: Settings, host: str, port: int, workers: int) -> None:
-    """Until SIGTERM or Ctrl-C, which let the requests under way finish."""
+    """Serve until SIGTERM or Ctrl-C, which let the requests under way finish."""
     config = uvicorn.Config(
         f"{__name__}:start_worker",
         factory=True,
@@ -74,9 +73,7 @@ def start_worker() -> "Starlette":
     sys.setswitchinterval(_SWITCH_SECONDS)
     if supervisor := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[supervisor], name="mimir-orphan", daemon=True).start()
-    app = create_app()
-    gc.freeze()  # or each full collection walks every imported module, and stops all calls meanwhile
-    return app
+    return create_app()
 
 
 class _Supervisor(Multiprocess):
@@ -94,13 +91,13 @@ class _Supervisor(Multiprocess):
 
 
 def _stop_after(supervisor: multiprocessing.process.BaseProcess) -> None:
-    """A worker that outlived a killed supervisor would hold the port against the next start."""
+    """Stop this worker when its supervisor ends, or it would hold the port against the next start."""
     supervisor.join()
     signal.raise_signal(signal.SIGTERM)
 
 
 def _allow_open_files(wanted: int) -> None:
-    """The usual limit of 1,024 would run out before the limit on connections, and take the database's files with it."""
+    """Raise the limit on open files, since the usual 1,024 would run out before the limit on connections."""
     if sys.platform != "win32":
         import resource
 
