@@ -117,7 +117,7 @@ def test_routes_and_calls_outwait_a_long_queue_for_the_lock(spender, services):
     grant = key.route().grant
     with ThreadPoolExecutor() as pool:
         with services.database.write() as connection:
-            accounts.lock_keys(services.database, connection, [key.caller.key_id])
+            accounts.lock_keys(services.database, connection, [key.caller.credential_id])
             route, call = pool.submit(key.route), pool.submit(key.reserve, grant)
             time.sleep(LOCK_WAIT_SECONDS + 0.3)
         assert (route.result().grant.budget_microdollars, call.result().amount) == (100_000, WORST)

@@ -15,6 +15,11 @@ from tests.storage.record_format import BODIES, FORMATS, KEY, PASSWORD, REPO
 from tests.support.harness import Agent, Server
 
 RELEASED = sorted(FORMATS.glob("[0-9]*"))
+RENAMED_TABLES = {"api_keys": "credentials", "key_projects": "credential_projects"}
+RENAMED_COLUMNS = {
+    "audit": {"key_id": "credential_id", "key_name": "credential_name"},
+    "key_projects": {"key_id": "credential_id"},
+}
 
 
 def recorded_rows(file):
@@ -31,8 +36,11 @@ def assert_holds(server, file):
     """A migration that renames or rewrites a column must say so here."""
     found = json.loads(msgspec.json.encode({str(name): rows for name, rows in dump(server).items()}))
     for name, rows in recorded_rows(file).items():
+        columns = RENAMED_COLUMNS.get(name, {})
+        name = RENAMED_TABLES.get(name, name)
         assert len(found[name]) == len(rows), name
         for row in rows:
+            row = {columns.get(column, column): value for column, value in row.items()}
             row.pop("epoch", None)
             assert any(row.items() <= other.items() for other in found[name]), (name, row)
 

@@ -8,18 +8,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, insert, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from mimir import redact
 from mimir.access.caller import Caller
 from mimir.contract.errors import ServiceError
 from mimir.storage import clock
 from mimir.storage.database import Database
-from mimir.storage.tables.access import api_keys, audit
+from mimir.storage.tables.access import audit, credentials, projects
 
 log = logging.getLogger(__name__)
 Row = dict[str, Any]
-_INSERT = insert(audit)
+_INSERT = insert(audit).values(
+    project_id=select(projects.c.id).where(projects.c.name == bindparam("project")).scalar_subquery(),
+    project=bindparam("project"),
+)
 _FLUSH_SECONDS = 0.025
 _REFUSALS_A_MINUTE = 120
 _REFUSALS_A_MINUTE_FROM_ONE = 10
@@ -52,8 +55,8 @@ class Action:
         return {
             "time": clock.now(),
             "user_name": self.caller.user or None,
-            "key_id": self.caller.key_id,
-            "key_name": self.caller.key_name,
+            "credential_id": self.caller.credential_id,
+            "credential_name": self.caller.credential_name,
             "tool": self.tool,
             "project": self.project,
             "path": self.path,
@@ -74,7 +77,7 @@ class Audit:
         self._lock = threading.Lock()
         self._flushing = threading.Lock()
         self._rows: list[Row] = []
-        self._used_keys: set[int] = set()
+        self._used_credentials: set[int] = set()
         self._refusals: Counter[str | None] = Counter()
         self._refusal_minute = 0
         self._due = threading.Event()
@@ -108,7 +111,7 @@ class Audit:
         row = Action(self.database, caller or Caller(user_id=0, user="", address=address), tool, False).row(error.code)
         for observe in self.observers:
             observe(row)
-        source = f"{row['key_id']} {address}"
+        source = f"{row['credential_id']} {address}"
         with self._lock:
             if (minute := clock.now() // (60 * clock.SECOND)) != self._refusal_minute:
                 self._refusal_minute, self._refusals = minute, Counter()
@@ -117,25 +120,25 @@ class Audit:
             self._refusals[source] += 1
         self._queue(row)
 
-    def note_key_use(self, key_id: int) -> None:
+    def note_use(self, credential_id: int) -> None:
         with self._lock:
-            self._used_keys.add(key_id)
+            self._used_credentials.add(credential_id)
         self._due.set()
 
     def flush(self) -> None:
         with self._flushing:
             with self._lock:
                 rows, self._rows = self._rows, []
-                used_keys, self._used_keys = self._used_keys, set()
-            if not rows and not used_keys:
+                used_credentials, self._used_credentials = self._used_credentials, set()
+            if not rows and not used_credentials:
                 return
             try:
                 with self.database.write(durable=False) as connection:
                     if rows:
                         connection.execute(_INSERT, rows)
-                    for key_id in sorted(used_keys):
+                    for credential_id in sorted(used_credentials):
                         connection.execute(
-                            update(api_keys).where(api_keys.c.id == key_id), {"last_used_at": clock.now()}
+                            update(credentials).where(credentials.c.id == credential_id), {"last_used_at": clock.now()}
                         )
             except Exception:
                 for row in rows:

@@ -46,7 +46,7 @@ def page(
     audit.flush()
     c = table.c
     statement = select(table).order_by(c.time.desc(), c.id.desc()).limit(limit)
-    columns = (c.user_name, c.key_name, c.tool, c.project, c.outcome)
+    columns = (c.user_name, c.credential_name, c.tool, c.project, c.outcome)
     any_failure = wanted.outcome == "failed"
     values = (wanted.user, wanted.key, wanted.tool, wanted.project, None if any_failure else wanted.outcome)
     for column, value in zip(columns, values, strict=True):
@@ -62,7 +62,7 @@ def page(
         rows = connection.execute(statement).all()
     return [
         AuditEntry(
-            *(row.id, clock.to_datetime(row.time), row.user_name, row.key_name, row.tool, row.project, row.path),
+            *(row.id, clock.to_datetime(row.time), row.user_name, row.credential_name, row.tool, row.project, row.path),
             *(row.detail, row.outcome, row.duration_us / 1000, row.address),
         )
         for row in rows

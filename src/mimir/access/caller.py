@@ -9,11 +9,19 @@ class Caller(Struct, frozen=True, kw_only=True):
     user_id: int
     user: str
     is_admin: bool = False
-    key_id: int | None = None
-    key_name: str | None = None
+    credential_id: int | None = None
+    credential_name: str | None = None
     read_only: bool = False
-    project_ids: frozenset[int] | None = None  # the projects that its key is held to
+    project_ids: frozenset[int] | None = None  # the projects that its credential is held to
     address: str | None = None
+
+    @property
+    def key_id(self) -> int | None:
+        return self.credential_id
+
+    @property
+    def key_name(self) -> str | None:
+        return self.credential_name
 
     def require_admin(self) -> None:
         if not self.is_admin:

@@ -11,7 +11,8 @@ from mimir.access.names import checked_name
 from mimir.access.tokens import new_token, token_hash
 from mimir.contract.errors import Conflict, NotFound, Unauthorized
 from mimir.storage import clock
-from mimir.storage.tables.access import api_keys, logins, password_links, project_grants, projects, users
+from mimir.storage.database import AnyRow
+from mimir.storage.tables.access import credentials, logins, password_links, project_grants, projects, users
 from mimir.storage.tables.spend import route_grants
 
 FIRST_USER = "admin"
@@ -81,7 +82,7 @@ class Users:
             connection.execute(update(users).where(users.c.id == target).values(disabled_at=clock.now()))
             for table in (logins, password_links):
                 connection.execute(delete(table).where(table.c.user_id == target))
-            keys = select(api_keys.c.name).where(api_keys.c.user_id == target, api_keys.c.revoked_at.is_(None))
+            keys = select(credentials.c.name).where(credentials.c.user_id == target, credentials.c.revoked_at.is_(None))
             owned = select(project_grants.c.project_id).where(project_grants.c.role == "owner")
             still_owned = owned.join(users).where(users.c.disabled_at.is_(None))
             ownerless = select(projects.c.name).where(
@@ -94,7 +95,7 @@ class Users:
             caller.require_admin()
             target = users.c.id == user_id(connection, name)
             # Grants that the disabling ended stay over, though upkeep may not have closed them yet.
-            keys = select(api_keys.c.id).join(users).where(target, users.c.disabled_at.is_not(None))
+            keys = select(credentials.c.id).join(users).where(target, users.c.disabled_at.is_not(None))
             still_open = update(route_grants).where(route_grants.c.key_id.in_(keys), route_grants.c.ended_at.is_(None))
             connection.execute(still_open.values(expires_at=route_grants.c.created_at))
             connection.execute(update(users).where(target).values(disabled_at=None))
@@ -123,7 +124,13 @@ class Users:
     def anyone_can_get_in(self) -> bool:
         with self._database.read() as connection:
             passwords = connection.scalar(select(func.count(users.c.password_hash)))
-            return bool(passwords or connection.scalar(select(api_keys.c.id).limit(1)))
+            return bool(passwords or connection.scalar(select(credentials.c.id).limit(1)))
+
+
+def why_disabled(user: AnyRow) -> str:
+    if user.disabled_by_provider:
+        return "Your identity provider no longer vouches for you. Sign in to Mimir in a browser to get back in."
+    return "Ask an admin."
 
 
 def user_id(connection: Connection, name: str, *, active: bool = False) -> int:

@@ -16,7 +16,7 @@ from mimir.access.audit import Row
 
 _calls = logging.getLogger("mimir.calls")
 _LINK_TOKEN = re.compile(r"(?<=/password/)[\w-]+")
-_CALL_FIELDS = ("tool", "outcome", "user_name", "key_name", "project", "duration_us", "address")
+_CALL_FIELDS = ("tool", "outcome", "user_name", "credential_name", "project", "duration_us", "address")
 _REPEATS_A_MINUTE = 10
 
 

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from mimir.access.audit import Audit
+from mimir.access.credentials import Credentials
 from mimir.access.keys import Keys
 from mimir.access.projects import Projects
 from mimir.access.rate_limit import RateLimit
@@ -29,6 +30,7 @@ class Services:
         migrate(self.database)
         self.audit = Audit(self.database)
         self.users = Users(self.audit)
+        self.credentials = Credentials(self.audit)
         self.keys = Keys(self.audit)
         self.projects = Projects(self.audit, self.settings.default_access)
         self.rate_limit = RateLimit(self.database, self.settings.rate_limit)

@@ -14,18 +14,18 @@ from sqlalchemy import ColumnElement, Connection, CursorResult, Select, bindpara
 
 from mimir.storage import clock
 from mimir.storage.database import Database
-from mimir.storage.tables.access import api_keys, users
+from mimir.storage.tables.access import credentials, users
 from mimir.storage.tables.spend import key_days, route_grants
 
 # A burst of routes and calls queues for one lock, and a place far back in that queue is no outage.
 LOCK_WAIT_SECONDS = 8.0  # under the 10 after which a router client gives up on its grant
 _grant = route_grants.c
-WITH_OWNER = route_grants.join(api_keys).join(users)
+WITH_OWNER = route_grants.join(credentials).join(users)
 IS_OPEN = _grant.ended_at.is_(None)
 # Why a grant cannot be used at the time `now`, or null if it can. It never outlives its key's own expiry.
 WHY_OVER = case(
-    (api_keys.c.revoked_at.is_not(None), "its key was revoked"),
-    (api_keys.c.secret_hash != _grant.key_secret_hash, "its key was rotated"),
+    (credentials.c.revoked_at.is_not(None), "its key was revoked"),
+    (credentials.c.secret_hash != _grant.key_secret_hash, "its key was rotated"),
     (users.c.disabled_at.is_not(None), "its key's user is disabled"),
     (_grant.expires_at <= bindparam("now"), "it has expired"),
     (_grant.ended_at.is_not(None), "it was released, or an admin ended it"),

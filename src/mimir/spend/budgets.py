@@ -13,7 +13,7 @@ from mimir.contract.errors import InvalidParams
 from mimir.spend import accounts
 from mimir.spend.money import MOST, dollars
 from mimir.storage import clock
-from mimir.storage.tables.access import api_keys, users
+from mimir.storage.tables.access import credentials, users
 from mimir.storage.tables.spend import key_budgets, key_days, route_grants
 
 Period = Literal["day", "month"]
@@ -69,20 +69,20 @@ class Budgets:
                 since = connection.scalar(_OLDEST_OPEN, {"key_id": row.id}) or since
             if not amount or left(connection, row.id, since) < 0:  # grants must not outspend a cut
                 accounts.end_grants(self._database, connection, row.id, _grant.budget > 0)
-            return _standings(connection, api_keys.c.id == row.id)[0]
+            return _standings(connection, credentials.c.id == row.id)[0]
 
     def get(self, caller: Caller, key: str) -> Budget | None:
         with self._database.read() as connection:
-            return next(iter(_standings(connection, api_keys.c.id == find_key(connection, caller, key).id)), None)
+            return next(iter(_standings(connection, credentials.c.id == find_key(connection, caller, key).id)), None)
 
     def all(self, caller: Caller) -> list[Budget]:
         with self._database.read() as connection:
-            return _standings(connection, api_keys.c.revoked_at.is_(None), *visible_to(caller))
+            return _standings(connection, credentials.c.revoked_at.is_(None), *visible_to(caller))
 
 
 def visible_to(caller: Caller) -> list[ColumnElement[bool]]:
     """Users see what their own keys did, and admins see all."""
-    return [] if caller.is_admin else [api_keys.c.user_id == caller.user_id]
+    return [] if caller.is_admin else [credentials.c.user_id == caller.user_id]
 
 
 def left(connection: Connection, key_id: int, now: int) -> int:
@@ -101,18 +101,18 @@ def _standings(connection: Connection, *which: ColumnElement[bool]) -> list[Budg
         in_period = _grant.created_at // clock.DAY >= _FIRST_DAY
         return (
             select(func.coalesce(func.sum(amount), 0))
-            .where(_grant.key_id == api_keys.c.id, accounts.IS_OPEN, amount > 0, in_period, *of_grants)
-            .correlate(key_budgets, api_keys, users)
+            .where(_grant.key_id == credentials.c.id, accounts.IS_OPEN, amount > 0, in_period, *of_grants)
+            .correlate(key_budgets, credentials, users)
             .scalar_subquery()
         )
 
     now = clock.now()
     statement = (
-        select(users.c.name, api_keys.c.name, key_budgets.c.amount, key_budgets.c.period)
+        select(users.c.name, credentials.c.name, key_budgets.c.amount, key_budgets.c.period)
         .add_columns(_COMMITTED - unused(), unused(accounts.WHY_OVER.is_(None)))
-        .select_from(key_budgets.join(api_keys).join(users))
+        .select_from(key_budgets.join(credentials).join(users))
         .where(*which)
-        .order_by(users.c.name, api_keys.c.name)
+        .order_by(users.c.name, credentials.c.name)
     )
     return [
         Budget(user, key, amount, per, int(spent), int(held), max(0, amount - int(spent + held)))

@@ -27,7 +27,7 @@ from mimir.spend.config import RoutingConfig
 from mimir.spend.errors import BadDescriptor
 from mimir.spend.ledger import grant_over
 from mimir.storage import clock
-from mimir.storage.tables.access import api_keys
+from mimir.storage.tables.access import credentials
 from mimir.storage.tables.spend import route_decisions, route_grants
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ _BY_SECRET = (
     .select_from(accounts.WITH_OWNER)
     .where(_grant.secret_hash == bindparam("secret_hash"))
 )
-_KEY_EXPIRY = select(api_keys.c.expires_at).where(api_keys.c.id == bindparam("key_id"))
+_KEY_EXPIRY = select(credentials.c.expires_at).where(credentials.c.id == bindparam("key_id"))
 
 
 class Released(Struct):
@@ -62,23 +62,25 @@ class Grants:
     def route(self, caller: Caller, secret: str, fields: Mapping[str, Any]) -> RouteResponse:
         """`secret` is the key that the caller showed: the grant lasts only while the key still has it."""
         with self._audit.action(caller, "route") as action:
-            if caller.key_id is None or caller.read_only:
+            if caller.credential_id is None or caller.read_only:
                 raise Forbidden("This key is read-only, so it cannot spend. Route with another.")
             descriptor, correlation = _parse(fields)
             record = None
             try:
                 # Not synced: no money can leave before a reservation, whose sync takes this to disk too.
                 with self._database.write(durable=False, wait=accounts.LOCK_WAIT_SECONDS) as connection:
-                    accounts.lock_keys(self._database, connection, [caller.key_id])
-                    accounts.end_lapsed_grants_quickly(self._database, connection, caller.key_id)
+                    accounts.lock_keys(self._database, connection, [caller.credential_id])
+                    accounts.end_lapsed_grants_quickly(self._database, connection, caller.credential_id)
                     now = clock.now()
-                    outcome = self._decide(connection, descriptor, max(0, budgets.left(connection, caller.key_id, now)))
+                    outcome = self._decide(
+                        connection, descriptor, max(0, budgets.left(connection, caller.credential_id, now))
+                    )
                     is_placed = isinstance(outcome, Decision)
                     grant_id = new_id("rg_") if is_placed else None
                     record = DecisionRecord(outcome, correlation.workflow_id, correlation.step_id, grant_id)
-                    grant = self._mint(connection, caller.key_id, secret, record, now)
+                    grant = self._mint(connection, caller.credential_id, secret, record, now)
                     route_log = _log(caller, correlation, "placed" if is_placed else "no_candidate", record)
-                    _store(connection, caller.key_id, route_log, now)
+                    _store(connection, caller.credential_id, route_log, now)
                     action.detail = f"{record.decision_id} {route_log.outcome}"
             except Unavailable as error:
                 if record:  # the database that could not take the grant cannot take its record either
@@ -121,7 +123,9 @@ class Grants:
             else:
                 raise InvalidParams('Call with the grant\'s own key, or send {"decision_id": …} or {"key": …}.')
             with self._database.read() as connection:
-                row = connection.execute(select(route_grants).where(which, _grant.key_id == caller.key_id)).first()
+                row = connection.execute(
+                    select(route_grants).where(which, _grant.key_id == caller.credential_id)
+                ).first()
             if row is None:
                 raise NotFound("This key has no such grant.")
             action.detail = row.decision_id
@@ -197,7 +201,7 @@ def _log(
 ) -> RouteLog:
     return RouteLog(
         request_id=new_id("req_"),
-        caller=records.Caller(str(caller.key_id), caller.user),
+        caller=records.Caller(str(caller.credential_id), caller.user),
         correlation=correlation,
         outcome=outcome,
         record=record,

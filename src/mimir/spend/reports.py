@@ -14,13 +14,13 @@ from mimir.spend import accounts, sums
 from mimir.spend.budgets import visible_to
 from mimir.storage import clock
 from mimir.storage.database import AnyRow, Database
-from mimir.storage.tables.access import api_keys, users
+from mimir.storage.tables.access import credentials, users
 from mimir.storage.tables.spend import AMOUNTS, captures, ledger, route_decisions, route_grants
 
 Grouping = Literal["key", "user", "model", "workflow", "day"]
 GROUPINGS: tuple[Grouping, ...] = get_args(Grouping)
 _PAGE = 500
-_KEY_NAME = users.c.name + literal_column("'/'") + api_keys.c.name
+_KEY_NAME = users.c.name + literal_column("'/'") + credentials.c.name
 
 
 class Filter(Struct, frozen=True, kw_only=True):
@@ -107,7 +107,7 @@ class Reports:
             group = days.c["workflow_id" if by == "workflow" else by]
         statement = (
             select(group, *(func.sum(days.c[name]) for name in AMOUNTS))
-            .select_from(days.join(api_keys, api_keys.c.id == days.c.key_id).join(users))
+            .select_from(days.join(credentials, credentials.c.id == days.c.key_id).join(users))
             .where(*_matching(caller, wanted, days))
             .group_by(group)
             .order_by(*([] if by == "day" else [func.sum(days.c.cost).desc()]), group)
@@ -122,7 +122,7 @@ class Reports:
 
     def calls(self, caller: Caller, wanted: Filter, decision_id: str | None = None) -> Iterator[Call]:
         """Newest first, fetched a page at a time."""
-        statement = select(ledger, _KEY_NAME.label("key")).select_from(ledger.join(api_keys).join(users))
+        statement = select(ledger, _KEY_NAME.label("key")).select_from(ledger.join(credentials).join(users))
         statement = statement.where(*_matching(caller, wanted, ledger, ledger.c.started_at))
         if decision_id is not None:
             statement = statement.where(_equals(ledger.c.decision_id, decision_id))
@@ -136,7 +136,7 @@ class Reports:
             page = first.where(ledger.c.id < rows[-1].id)
 
     def capture(self, caller: Caller, call_id: str) -> Capture:
-        tables = captures.join(ledger, ledger.c.id == captures.c.id).join(api_keys)
+        tables = captures.join(ledger, ledger.c.id == captures.c.id).join(credentials)
         statement = select(captures.c.request, captures.c.response).select_from(tables)
         with self._database.read() as connection:
             row = connection.execute(statement.where(_equals(captures.c.id, call_id), *visible_to(caller))).first()
@@ -148,7 +148,7 @@ class Reports:
         """Newest first. `before` is the last id of the previous page."""
         table = route_decisions.c
         statement = select(*(column for column in table if column is not table.route_log), _KEY_NAME.label("key"))
-        statement = statement.select_from(route_decisions.join(api_keys).join(users))
+        statement = statement.select_from(route_decisions.join(credentials).join(users))
         statement = statement.where(*_matching(caller, wanted, route_decisions, table.created_at))
         with self._database.read() as connection:
             if before and (time := connection.scalar(select(table.created_at).where(_equals(table.id, before)))):
@@ -158,7 +158,7 @@ class Reports:
 
     def decision(self, caller: Caller, decision_id: str) -> StoredDecision:
         decisions = select(route_decisions, _KEY_NAME.label("key"))
-        decisions = decisions.select_from(route_decisions.join(api_keys).join(users)).where(*visible_to(caller))
+        decisions = decisions.select_from(route_decisions.join(credentials).join(users)).where(*visible_to(caller))
         grant = route_grants.c
         grants = select(grant.budget, grant.spent, grant.reserved, grant.expires_at, accounts.WHY_OVER)
         grants = grants.select_from(accounts.WITH_OWNER).where(grant.decision_id == decision_id)
@@ -185,7 +185,7 @@ def _matching(
     if wanted.user:
         found.append(_equals(users.c.name, wanted.user.lower()))
     if wanted.key:
-        found.append(_equals(_KEY_NAME if "/" in wanted.key else api_keys.c.name, wanted.key.lower()))
+        found.append(_equals(_KEY_NAME if "/" in wanted.key else credentials.c.name, wanted.key.lower()))
     if wanted.model:
         found.append(_equals(rows.c.model, wanted.model))
     if wanted.workflow:

@@ -157,7 +157,7 @@ class Team:
     def _check_writer(self, connection, writer, whole):
         audit, memories, versions = tables.access.audit.c, tables.memory.memories.c, tables.memory.memory_versions.c
         successes = select(audit.tool, audit.path).where(audit.outcome == "ok", ~audit.is_read).order_by(audit.id)
-        recorded = [tuple(row) for row in connection.execute(successes.where(audit.key_name == writer.name))]
+        recorded = [tuple(row) for row in connection.execute(successes.where(audit.credential_name == writer.name))]
         if writer.in_doubt:
             happened = len(recorded) > len(writer.done)
             self.counts["unanswered, applied whole" if happened else "unanswered, not applied"] += 1

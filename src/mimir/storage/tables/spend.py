@@ -7,7 +7,7 @@ from mimir.storage.tables.base import Sorted, Time, metadata, partial_index, ref
 key_budgets = Table(
     "key_budgets",
     metadata,
-    reference("key_id", "api_keys", primary_key=True),
+    reference("key_id", "credentials", primary_key=True),
     required("amount", BigInteger),
     Column("period", Text),  # day or month; null never renews
 )
@@ -15,7 +15,7 @@ key_budgets = Table(
 key_days = Table(  # what the grants minted on one day have taken, so that a budget check adds up days, not calls
     "key_days",
     metadata,
-    reference("key_id", "api_keys", primary_key=True),
+    reference("key_id", "credentials", primary_key=True),
     Column("day", Integer, primary_key=True, autoincrement=False),  # since 1970, UTC
     required("committed", BigInteger),
 )
@@ -24,7 +24,7 @@ route_decisions = Table(
     "route_decisions",
     metadata,
     Column("id", Sorted, primary_key=True),
-    reference("key_id", "api_keys"),
+    reference("key_id", "credentials"),
     required("created_at", Time, index=True),
     required("outcome", Text),
     required("task_class", Text),
@@ -40,7 +40,7 @@ route_grants = Table(
     metadata,
     Column("id", Sorted, primary_key=True),
     required("secret_hash", Text, unique=True),
-    reference("key_id", "api_keys"),
+    reference("key_id", "credentials"),
     required("key_secret_hash", Text),  # as it was at minting, so that rotating the key ends the grant
     required("decision_id", Sorted, unique=True),
     required("entry_id", Text),
@@ -60,7 +60,7 @@ ledger = Table(  # one row a forwarded call; it outlives its grant and its decis
     "ledger",
     metadata,
     Column("id", Sorted, primary_key=True),
-    reference("key_id", "api_keys"),
+    reference("key_id", "credentials"),
     required("grant_id", Sorted),
     required("decision_id", Sorted, index=True),
     required("model", Text),
@@ -89,7 +89,7 @@ def _sums(name: str, *groups: str) -> Table:
         name,
         metadata,
         Column("day", Integer, primary_key=True, autoincrement=False),  # on which the calls started
-        reference("key_id", "api_keys", primary_key=True),
+        reference("key_id", "credentials", primary_key=True),
         *(Column(group, Text, primary_key=True) for group in groups),
         *(required(amount, BigInteger) for amount in AMOUNTS),
     )

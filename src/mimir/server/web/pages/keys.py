@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from starlette.responses import Response
 
-from mimir.access.keys import Key
+from mimir.access.credentials import Credential
 from mimir.server.web.page import Page, Visit
 from mimir.server.web.paging import page_of
 
@@ -30,12 +30,12 @@ def mint(visit: Visit) -> Response:
 
 
 def revoke(visit: Visit) -> Response:
-    visit.services.keys.revoke(visit.caller, str(visit.form.number("key")))
+    visit.services.credentials.revoke(visit.caller, str(visit.form.number("key")))
     return visit.redirect("/settings/keys", "The key is revoked.")
 
 
-def keys_of(visit: Visit, user: str) -> tuple[Sequence[Key], int | None]:
-    every = visit.services.keys.all(visit.caller, user)
+def keys_of(visit: Visit, user: str) -> tuple[Sequence[Credential], int | None]:
+    every = visit.services.credentials.all(visit.caller, user)
     return page_of(visit, sorted(every, key=lambda key: (key.status == "revoked", -key.id)))
 
 
