@@ -58,5 +58,21 @@ def database_url(request):
     return new_url(request, request.param)
 
 
+@pytest.fixture
+def scripted_model():
+    from tests.support.real_agents import ScriptedModel
+
+    with ScriptedModel() as model:
+        yield model
+
+
+@pytest.fixture(params=["claude-code", "codex", "gemini", "opencode"])
+def real_agent(request, scripted_model):
+    """Each coding agent in turn, with `scripted_model` as its model."""
+    from tests.support.real_agents import REAL_AGENTS
+
+    return REAL_AGENTS[request.param](scripted_model)
+
+
 def new_url(request, database):
     return request.getfixturevalue("postgres").new_database() if database == "postgresql" else None

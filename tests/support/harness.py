@@ -48,11 +48,15 @@ def is_listening(process, port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def require(condition, what_is_missing):
+    """Skips where something that a test needs is missing, except in CI, which installs it."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(what_is_missing)
+
+
 def require_program(name, path=None):
-    """Skips where the program is missing, except in CI, which installs it."""
     found = shutil.which(name, path=path or f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    require(found, f"{name} is not installed")
     return found
 
 
