@@ -23,6 +23,10 @@ def reason(machine, file, quote=None):
         ("PORT = 8443\n1\n", "PORT=8443", None),
         ("é = 8443".encode("utf-16"), "é = 8443", None),
         ("# Le café est prêt\nPORT = 8443".encode("cp1252"), "café est prêt", None),
+        ("# 接続の設定\nPORT = 8443".encode("shift_jis"), "接続の設定\nPORT = 8443", None),
+        ("# Владелец".encode("koi8-r"), "Владелец", None),
+        ("# 接続の設定\nPORT = 9443".encode("shift_jis"), "接続の設定\nPORT = 8443", "quote_gone"),
+        ("cafe\u0301 = 1", "café = 1", None),
         ("PORT = 9443\n", "PORT = 8443", "quote_gone"),
         ("PORT = 8080\n", "PORT = 80", "quote_gone"),
         ("WAIT = 1.5", "WAIT = 1", "quote_gone"),
@@ -42,6 +46,13 @@ def test_ways_to_name_a_file(machine):
         assert (reason(machine, name, "x = 1"), reason(machine, name, "x = 2")) == (None, "quote_gone")
     assert reason(machine, "src") is None
     assert reason(machine, "src/b.py") == reason(machine, "Makefile:12") == "file_gone"
+
+
+def test_a_name_is_found_however_its_accents_are_stored(machine):
+    machine.checkout(files={"e\u0301quipe/café.py": "x = 1"})
+    for name in ("équipe/café.py", "e\u0301quipe/cafe\u0301.py", "équipe/cafe\u0301.py:3"):
+        assert (reason(machine, name, "x = 1"), reason(machine, name, "x = 2")) == (None, "quote_gone")
+    assert reason(machine, "équipe/thé.py") == "file_gone"
 
 
 def test_a_verdict_says_nothing_of_files_that_are_ignored_or_outside(machine):

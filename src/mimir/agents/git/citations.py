@@ -6,9 +6,9 @@ ignores. Those are never opened, and never stale.
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from mimir.agents.git.checkout import Checkout, records
@@ -20,6 +20,7 @@ _LARGEST_FILE = 32 * 1024 * 1024
 _MOST_ARGUMENTS = 50
 _ELSEWHERE = re.compile(r"~/|[A-Za-z]{2,}:(?!\d+(?:[-:]\d+)?$)")  # home, a URL, or the `outside:` of an import
 _LINES = re.compile(r"(?::\d+(?:[-:]\d+)?|#[\w-]+)$")
+_ASCII = re.compile(r"[\x00-\x7f]+")
 _SPACE = re.compile(r" (?:(?<!\d )|(?!\d))")
 
 
@@ -49,9 +50,9 @@ def file_name(checkout: Checkout, cited: str) -> str | None:
     """The name from the checkout's root, links followed and `:42` or `#L42` dropped; None if it lies elsewhere."""
     if _ELSEWHERE.match(cited) or "\0" in cited:
         return None
-    cited = cited.replace("\\", "/")
+    cited = _as_spelt_on_disk(checkout.root, cited.replace("\\", "/"))
     if not os.path.lexists(checkout.root / cited):
-        cited = _LINES.sub("", cited)
+        cited = _as_spelt_on_disk(checkout.root, _LINES.sub("", cited))
     real = Path(os.path.realpath(checkout.root / cited))
     if not real.is_relative_to(checkout.root) or real == checkout.root:
         return None
@@ -86,6 +87,17 @@ def not_fetched(checkout: Checkout, missing: set[str]) -> set[str]:
     return {name for name in missing if tags.get(name) == "S" or name.startswith(absent)}
 
 
+def _as_spelt_on_disk(root: Path, name: str) -> str:
+    """Finds a name whether its accents are composed on disk or, as macOS writes them, decomposed."""
+    if name.isascii():
+        return name
+    found = Path()
+    for segment in Path(name).parts:
+        spellings = (segment, unicodedata.normalize("NFC", segment), unicodedata.normalize("NFD", segment))
+        found /= next((each for each in spellings if os.path.lexists(root / found / each)), segment)
+    return found.as_posix()
+
+
 def _open_to_view(checkout: Checkout, names: set[str], gone: set[str]) -> set[str]:
     """Leaves out what git ignores or has not fetched."""
     if not names:
@@ -112,21 +124,28 @@ def _empty_submodules(checkout: Checkout) -> tuple[str, ...]:
 
 
 def _lost_quotes(file: Path, cites: list[Cite]) -> list[Cite]:
-    with suppress(OSError, InvalidParams):
-        if file.is_file() and file.stat().st_size <= _LARGEST_FILE:
-            return _not_in(decode(file.read_bytes()), cites)
-    return []
-
-
-def _not_in(text: str, cites: list[Cite]) -> list[Cite]:
-    doubtful = [cite for cite in cites if cite.quote and not _holds(text, cite.quote)]
+    try:
+        if not file.is_file() or file.stat().st_size > _LARGEST_FILE:
+            return []
+        data = file.read_bytes()
+    except OSError:
+        return []
+    try:
+        text, parts = decode(data), {cite: [cite.quote or ""] for cite in cites}
+    except InvalidParams:
+        if b"\0" in data:
+            return []
+        # Whatever the encoding is, it spells ASCII as ASCII, so those parts of a quote can still be judged.
+        text = data.decode("ascii", errors="replace")
+        parts = {cite: _ASCII.findall(unicodedata.normalize("NFC", cite.quote or "")) for cite in cites}
+    doubtful = [cite for cite in cites if not all(_holds(text, part) for part in parts[cite])]
     squeezed = _squeeze(text) if doubtful else ""
-    return [cite for cite in doubtful if not _holds(squeezed, _squeeze(cite.quote or ""))]
+    return [cite for cite in doubtful if not all(_holds(squeezed, _squeeze(part)) for part in parts[cite])]
 
 
 def _squeeze(text: str) -> str:
-    """Drops white space, except what keeps two numbers apart."""
-    return _SPACE.sub("", " ".join(text.split()))
+    """Composes accents and drops white space, except what keeps two numbers apart."""
+    return _SPACE.sub("", " ".join(unicodedata.normalize("NFC", text).split()))
 
 
 def _holds(text: str, quote: str) -> bool:
