@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from mimir.contract import frontmatter
-from mimir.contract.arguments import KINDS, Cite, File, Kind
+from mimir.contract.arguments import Cite, File, Kind
 from mimir.contract.errors import InvalidParams
+from mimir.contract.note_kinds import kind_of, pin_of
 from mimir.contract.paths import normalize_path, path_of_file
 from mimir.contract.results import Memory
 
@@ -52,16 +53,15 @@ def parse_file(file: File, prefix: str = "") -> FileMemory:
     fields, rest = frontmatter.split(file.body)
     if EXPORT_MARK in fields:
         return _parse_export(fields, rest, prefix)
+    fields = frontmatter.split_all(file.body)[0]
     cites = _cites(fields.get("cites"))
     if file.source and Cite(file.source) not in cites:
         cites.insert(0, Cite(file.source))
-    # Other tools use these keys too (`kind: Deployment`), so a value that is not ours is passed over.
-    kind, pinned = (value.lower() if isinstance(value := fields.get(key), str) else "" for key in ("kind", "pinned"))
     return FileMemory(
         path=path_of_file(file.path, prefix),
         body=file.body,
-        kind=next((known for known in KINDS if known == kind), None),
-        pinned={"true": True, "yes": True, "false": False, "no": False}.get(pinned),
+        kind=kind_of(f"{prefix}/{file.path}", fields, file.body),
+        pinned=pin_of(fields),
         cites=cites,
     )
 
@@ -76,7 +76,7 @@ def _parse_export(fields: dict[str, Any], body: str, prefix: str) -> FileMemory:
 
 
 def _cites(value: object) -> list[Cite]:
-    """Notes from other tools cite papers and links under this key, and those are passed over."""
+    """Reads citations of files, and passes over the papers and links that other tools list under this key."""
     cites = []
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, str) and _FILE_NAME.fullmatch(item):

@@ -1,18 +1,28 @@
-"""YAML front matter, read leniently: every scalar is text, and one broken key does not lose the others."""
+"""YAML and TOML front matter, read leniently: every scalar is text, and one broken key does not lose the others."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 _BLOCK = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
+_TOML_BLOCK = re.compile(r"\ufeff?\+\+\+[ \t]*\r?\n(.*?)^\+\+\+[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
+_TOML_PAIR = re.compile(
+    r'^([\w-]++)[ \t]*+=[ \t]*+("""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\'|\[[^\[\]]*+\]|.*)', re.MULTILINE
+)
 _KEY = re.compile(r"^(?=[\w-]+[ \t]*:)", re.MULTILINE)
 MAX_CHARS = 512 * 1024
 _MAX_DEPTH = 8
 _MAX_EVENTS = 600  # an export with the most citations has about 330
 _MAX_KEYS = 40
+_MAX_BLOCKS = 3
+_MAX_TOML_CHARS = 16_000
+_MAX_TOML_VALUE = 2000
 
 
 def split(text: str) -> tuple[dict[str, Any], str]:
-    """The front matter's fields, and the text after it."""
+    """Gives the fields of the first block of front matter, and the text after it."""
+    if toml := _TOML_BLOCK.match(text, 0, _MAX_TOML_CHARS):
+        return _load_toml(toml[1]), text[toml.end() :]
     block = _BLOCK.match(text, 0, MAX_CHARS)
     if not block:
         return {}, text
@@ -22,8 +32,29 @@ def split(text: str) -> tuple[dict[str, Any], str]:
     return {key.lower(): value for key, value in fields.items()}, text[block.end() :]
 
 
+def split_all(text: str) -> tuple[dict[str, Any], str]:
+    """Reads every block at the top of a note, since some tools put theirs above the author's. The first one wins."""
+    fields: dict[str, Any] = {}
+    for count in range(_MAX_BLOCKS):
+        start = text.lstrip("\ufeff\r\n")
+        found, rest = split(start)
+        # Further down, a rule and then "Note: ..." is prose; a tool's keys are in lower case.
+        if len(rest) == len(start) or (count and not start[3:100].lstrip()[:1].islower()):
+            break
+        fields, text = found | {key: value for key, value in fields.items() if value}, rest
+    return fields, text
+
+
+def text_of(fields: dict[str, Any], key: str) -> str:
+    """Gives a field as one line, or nothing if it is missing or is not text."""
+    value = fields.get(key)
+    return " ".join(value.replace("\0", "").split()) if isinstance(value, str) else ""
+
+
 def length(text: str) -> int:
-    """The characters that front matter takes up, judged by its look alone."""
+    """Counts the characters that front matter takes up, judged by its look alone."""
+    if toml := _TOML_BLOCK.match(text, 0, _MAX_TOML_CHARS):
+        return toml.end()
     block = _BLOCK.match(text, 0, MAX_CHARS)
     return block.end() if block and _KEY.match(block[1]) else 0
 
@@ -51,8 +82,21 @@ def _load(source: str) -> dict[str, Any] | None:
     return fields if isinstance(fields, dict) else None
 
 
+def _load_toml(source: str) -> dict[str, Any]:
+    """Reads the top-level keys one at a time, which also bounds the parser's work."""
+    import tomllib
+
+    fields: dict[str, Any] = {}
+    top_level = re.split(r"(?m)^\[", source, maxsplit=1)[0]
+    for key, written in _TOML_PAIR.findall(top_level)[:_MAX_KEYS]:
+        with suppress(ValueError, RecursionError):
+            value = tomllib.loads(f"value = {written[:_MAX_TOML_VALUE].rstrip()}")["value"]
+            fields[key.lower()] = value if isinstance(value, str | list | dict) else str(value).lower()
+    return fields
+
+
 def _load_each_key(source: str) -> dict[str, Any]:
-    """Cursor rules (`globs: **/*.go`) and titles with a colon are not valid YAML, yet their meaning is plain."""
+    """Reads key by key, since Cursor rules (`globs: **/*.go`) and titles with a colon are not valid YAML."""
     fields: dict[str, Any] = {}
     for entry in _KEY.split(source, _MAX_KEYS)[1:]:
         key, _, value = entry.partition("\n")[0].partition(":")

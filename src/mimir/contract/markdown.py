@@ -1,60 +1,62 @@
 """A title and a summary from a memory's text, with no language model."""
 
-import html
 import re
-from collections.abc import Iterator
-from typing import Any
+import unicodedata
+from collections.abc import Iterable
+from itertools import takewhile
+from urllib.parse import unquote
 
-from mimir.contract import frontmatter
+from mimir.contract.frontmatter import text_of
 from mimir.contract.limits import SUMMARY_CHARS, TITLE_CHARS
+from mimir.contract.markup import LINE_CHARS, Line, Outline, outline, plain
 
-_SCANNED_CHARS = 16_000
-_LINE_CHARS = 1000
 _SHORT_TITLE = 80
 _SHORT_SUMMARY = 240
-_ODD_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u3000]")
-_HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.*?)(?: #+)?$")
-_RULE = re.compile(r"([-=~^*_#+])\1{2,}")
-# A longer bare run of tildes underlines a reStructuredText heading.
-_FENCE = re.compile(r"`{3,}+(?!.*`)|~~~$|~{3,}+(?=\w)")
-_HEADERS = re.compile(r"(?:[A-Z][\w-]*+:.*+\n(?:[ \t]++\S.*+\n)*+){3,}+")
-_DIRECTIVE = re.compile(r"^\.\.(?: .*+)?\r?\n(?:[ \t].*+\n|\r?\n)*+", re.MULTILINE)
-_ENTITY = re.compile(r"&(?:\w{2,8}|#\d{2,5});")
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_NOT_PROSE = re.compile(r"\||\.\.(?: |$)|:[\w -]+:(?: |$)|\[[^\]]+\]: |\[!\w+\]$|Date: \d|[*+-] \[[^\]]*\]\(#")
-_MARKER = re.compile(r"^(?:>\s*)*(?:[*+-] +(?:\[[ x]\] +)?|\d+\. +)?")
-_IMAGE = re.compile(r"!\[[^\[\]]*\](?:\((?:[^()]|\([^()]*\))*+\)|\[[^\[\]]*\])")
-_LINK = re.compile(r"(?<![A-Za-z0-9_])\[([^\[\]]*)\]\([^()]*\)|\[\[([^\[\]]+)\]\]")
-_TAG = re.compile(
-    r"(?<!`)</?(?:a|b|br|center|details|div|em|h[1-6]|i|img|p|picture|span|strong|summary)(?:\s[^<>]*|/)?>"
-)
-_BOLD = re.compile(r"(?<![\w/*])\*\*(\w[^*]*)\*\*")
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]")
+_SLUG = re.compile(r"[a-z0-9_.-]*")
+_DAY = re.compile(r"\d{4}[-_]\d\d[-_]\d\d")
+_STOCK_NAME = re.compile(r"(?:readme|_?index|agents|claude|gemini|skill|untitled)(?:[-_. ][\w-]{1,5})?", re.IGNORECASE)
+_WIKI_NOTE = re.compile(r"\[\[[^\s\[\]][^\[\]\n]*+\]\]|^[ \t]*+[\w-]++:: |\A\s*+- ", re.MULTILINE)
+
+_STATUS_LINE = re.compile(r"^[ \t*_|>-]*+status[*_ ]*+[:|][*_ :]*+([^|\n]++)", re.IGNORECASE | re.MULTILINE)
+_STATUS = re.compile(
+    r"\W*+(?:\w++ )?(?:(?P<holds>accepted|approved|adopted|decided|implemented|amended)"
+    r"|proposed|draft|pending|rejected|deprecated|super[sc]eded|withdrawn|obsolete)\b",
+    re.IGNORECASE,
+)
+_REPLACED = re.compile(r"(?:super[sc]eded|replaced) by", re.IGNORECASE)
+_DECISION = re.compile(r"(?:\d\.? )?(?:the )?decision(?: outcome)?:?", re.IGNORECASE)
+_MAY_DECIDE = re.compile(r"ecision(?: [Oo]utcome)?:?[ \t]*+\r?\n|DECISION")
+_CONTEXT = re.compile(r"(?:\d\.? )?context\b.*", re.IGNORECASE)
+_STATUS_HEADING = re.compile(r"(?:\d\.? )?status:?", re.IGNORECASE)
 
 
-def describe(body: str, path: str) -> tuple[str, str]:
-    """From the front matter, else the first heading and the first sentences of prose, else the path."""
-    fields, text = frontmatter.split(body)
-    text = _DIRECTIVE.sub("", _COMMENT.sub("", text[:_SCANNED_CHARS].removeprefix("\ufeff")))
-    if headers := _HEADERS.match(text):  # as in a PEP or a mail
-        named = re.search(r"^Title: (.*)", headers[0], re.MULTILINE)
-        fields, text = ({"title": named[1]} | fields, text[headers.end() :]) if named else (fields, text)
-    prose: list[str] = []
-    heading, length = "", 0
-    for is_heading, line in _lines(text):
-        if is_heading:
-            heading = heading or line
-            if prose and prose[-1][-1].isalnum():  # "Accepted", before the next section
-                prose[-1] += "."
-        else:
-            prose.append(line)
-            length += len(line)
-            if length > _SHORT_SUMMARY:
-                break
-    opening = " ".join(prose) or ("" if heading else one_line(text[:_LINE_CHARS]))
-    title = _text(fields, "title") or heading or _first_sentence(prose[0] if prose else "")
-    summary = _text(fields, "summary") or _text(fields, "description") or _sentences(opening)
+def describe(body: str, path: str, file: str | None = None) -> tuple[str, str]:
+    """Gives a title and a summary: from the front matter, else the first heading and sentences, else the path.
+
+    `file` is the name of the file that the text came from, which Obsidian and Logseq show as a note's title.
+    """
+    note = outline(body, path)
+    title = _given_title(note) or (_file_title(note, file) if file else _first_heading(note.lines))
+    has_heading = any(line.level for line in note.lines)
+    summary = text_of(note.fields, "summary") or text_of(note.fields, "description")
+    if status := _status(note):
+        said = _section(note.lines, _DECISION) or _section(note.lines, _CONTEXT)
+        summary = f"{status[0].upper()}{status[1:]}. {summary or _opening(said)}".strip()
+        # A list of titles must not pass a rejected or replaced decision off as the current one.
+        if title and (found := _STATUS.match(status)) and (not found["holds"] or _REPLACED.search(status)):
+            title = f"{shorten(title, TITLE_CHARS - 30)} ({'superseded' if found['holds'] else found[0].lower()})"
+    summary = summary or _opening(note.lines) or ("" if has_heading else _sentences(one_line(note.source[:LINE_CHARS])))
+    title = title or _first_sentence(next((line.text for line in note.lines), ""))
     return shorten(title or path.rpartition("/")[2], TITLE_CHARS), shorten(summary, SUMMARY_CHARS)
+
+
+def is_decision_record(body: str, name: str) -> bool:
+    """Tells whether a note has the sections of an architecture decision record."""
+    if not _MAY_DECIDE.search(body):
+        return False
+    note = outline(body, name)
+    return bool(_section(note.lines, _DECISION) and (_status(note) or _section(note.lines, _CONTEXT)))
 
 
 def one_line(text: str) -> str:
@@ -68,32 +70,71 @@ def shorten(text: str, limit: int) -> str:
     return text[: space if space > 0 else limit - 1] + "…"
 
 
-def _text(fields: dict[str, Any], key: str) -> str:
-    value = fields.get(key)
-    return one_line(value.replace("\0", "")) if isinstance(value, str) else ""
+def _given_title(note: Outline) -> str:
+    """Reads `title`, or the `name` that agents' memory files and skills have beside their `description`."""
+    name = text_of(note.fields, "name") if "description" in note.fields else ""
+    if name and _SLUG.fullmatch(name):
+        name = note.lines[0].text if note.lines and note.lines[0].level == 1 else _in_words(name)
+    return text_of(note.fields, "title") or name
 
 
-def _lines(text: str) -> Iterator[tuple[bool, str]]:
-    """Headings and lines of prose, as plain text. Code, tables, badges and directives are passed over."""
-    lines = _ODD_SPACE.sub(" ", text).splitlines()
-    fence = ""
-    for raw, following in zip(lines, [*lines[1:], ""], strict=False):
-        line = raw.strip()[:_LINE_CHARS]
-        if fence:
-            fence = "" if line.startswith(fence) else fence
-        elif opened := _FENCE.match(line):
-            fence = opened[0]
-        elif line and not _RULE.fullmatch(line) and not _NOT_PROSE.match(line):
-            marked = _HEADING.match(raw[:_LINE_CHARS].rstrip())
-            underlined = _RULE.fullmatch(following.strip()) and len(line) <= _SHORT_TITLE
-            if plain := _plain(marked[1] if marked else _MARKER.sub("", line)):
-                yield bool(marked or underlined), plain
+def _file_title(note: Outline, file: str) -> str:
+    """Chooses between a file's name and its headings. One further down names a section, not the note."""
+    first = note.lines[0] if note.lines else Line("", 0)
+    top_level = [line for line in note.lines if line.level == 1]
+    name = file.replace("\\", "/").rpartition("/")[2]
+    stem = unicodedata.normalize("NFC", name.rpartition(".")[0])
+    if _STOCK_NAME.fullmatch(stem):
+        return _first_heading(top_level or note.lines)
+    is_outline = name.endswith(".org") and len(top_level) > 1
+    if first.level == 1 and not is_outline:
+        return first.text
+    if _DAY.fullmatch(stem):
+        return stem.replace("_", "-")
+    if is_outline or not _SLUG.fullmatch(stem) or (not first.level and _WIKI_NOTE.search(note.source)):
+        return one_line(unquote(stem).replace("___", "/").replace("\0", ""))  # as Logseq spells a page's name
+    heading = first.text if first.level else _first_heading(top_level)
+    return heading or (_in_words(stem) if "description" in note.fields else "")
 
 
-def _plain(line: str) -> str:
-    line = _LINK.sub(lambda link: link[1] or link[2] or "", _IMAGE.sub("", line))
-    line = _BOLD.sub(r"\1", _TAG.sub("", line))
-    return one_line(line if "`" in line else _ENTITY.sub(lambda entity: html.unescape(entity[0]), line))
+def _in_words(slug: str) -> str:
+    return re.sub("[-_]", " ", slug).strip().capitalize()
+
+
+def _first_heading(lines: list[Line]) -> str:
+    return next((line.text for line in lines if line.level), "")
+
+
+def _status(note: Outline) -> str:
+    """Finds the status of a decision record, in its front matter, a section or a line of its own."""
+    if not any(line.level and (_DECISION.fullmatch(line.text) or _CONTEXT.match(line.text)) for line in note.lines):
+        return ""
+    section = [line.text for line in _section(note.lines, _STATUS_HEADING)]
+    line = _STATUS_LINE.search(note.source, 0, LINE_CHARS)
+    replaced = [text for text in section if _REPLACED.match(text)]
+    for status in (text_of(note.fields, "status"), *replaced, *section[:1], line[1] if line else ""):
+        if _STATUS.match(status):
+            return shorten(plain(status[:LINE_CHARS]).strip("*_. "), _SHORT_TITLE)
+    return ""
+
+
+def _section(lines: list[Line], heading: re.Pattern[str]) -> list[Line]:
+    start = next((index for index, line in enumerate(lines) if line.level and heading.fullmatch(line.text)), len(lines))
+    return list(takewhile(lambda line: not 0 < line.level <= lines[start].level, lines[start + 1 :]))
+
+
+def _opening(lines: Iterable[Line]) -> str:
+    prose: list[str] = []
+    length = 0
+    for line in lines:
+        if not line.level:
+            prose.append(line.text)
+            length += len(line.text)
+            if length > _SHORT_SUMMARY:
+                break
+        elif prose and prose[-1][-1].isalnum():  # a section's last words, before the next one's first
+            prose[-1] += "."
+    return _sentences(" ".join(prose))
 
 
 def _first_sentence(line: str) -> str:
