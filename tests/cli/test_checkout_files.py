@@ -40,10 +40,44 @@ def test_a_file_gives_the_same_memory_however_it_was_saved(ann):
     saved = {encoding: NOTE.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")}
     saved |= {"crlf": NOTE.replace("\n", "\r\n"), "cr": NOTE.replace("\n", "\r")}
     ann.put({f"{name}.md": data for name, data in saved.items()})
-    assert ann.json("ingest", ".")["written"] == len(saved)
+    assert ann.json("ingest", ".", "--encoding", "cp1252")["written"] == len(saved)
     for name in saved:
         memory = ann.agent.read(path=name)
         assert (memory["body"], memory["title"], memory["kind"]) == (NOTE, "Café rules", "convention"), name
+
+
+def test_a_legacy_encoding_is_skipped_until_it_is_named(ann):
+    ann.put({"owner.md": "Owner: Paweł Łęcki".encode("cp1250"), "new.md": "Owner: Zoë"})
+    assert "--encoding" in reasons(ann.json("ingest", "."))["owner.md"]
+    assert "no encoding named 'polish'" in ann.run("ingest", ".", "--encoding", "polish", code=1).stderr
+    assert ann.run("ingest", ".", "--encoding", "cp1250").stdout == "1 written, 1 unchanged, 0 skipped.\n"
+    assert ann.agent.read(path="owner")["body"] == "Owner: Paweł Łęcki"
+
+
+def test_untracked_notes_stay_private_unless_they_are_named(ann):
+    ann.put({"README.md": "The shop.", "docs/a.md": "A."})
+    ann.commit()
+    ann.put({"scratch.md": "Mine.", "docs/new.md": "New.", "ideas/b.md": "B."})
+    for everything in (".", ann.cwd, "docs/.."):
+        assert list(reasons(ann.json("ingest", everything))) == ["docs/new.md", "ideas/b.md", "scratch.md"]
+    assert ann.agent.paths() == ["docs/a", "readme"]
+    assert list(reasons(ann.json("ingest", ".", "docs", "scratch.md"))) == ["ideas/b.md"]
+    assert ann.json("ingest", ".", "--untracked")["written"] == 1
+
+
+def test_whatever_is_left_out_is_counted_and_listed(ann):
+    notes = ["a.adoc", "b.org", "docs/license-keys.md", "docs/product-requirements.txt", "people/Authors.md"]
+    left_out = dict.fromkeys(["LICENSE.md", "LICENSE-MIT.txt", "CODE_OF_CONDUCT.md"], "licence or boilerplate")
+    left_out |= dict.fromkeys(["logseq/bak/pages/x.md", "a.excalidraw.md"], "a tool's own file")
+    packages = dict.fromkeys(["dev-requirements.txt", "requirements/base.txt"], "# pinned\nclick>=8\nruff\n")
+    ann.put(dict.fromkeys([*notes, *left_out, "main.py", "build/x.md"], "It must be quick.") | packages)
+    ann.put({".gitignore": "build/"})
+    left_out |= dict.fromkeys([*packages, "main.py", ".gitignore"], "not a note") | {"build/": "ignored by git"}
+    plan = ann.json("ingest", ".", "--dry-run")
+    assert [entry["file"] for entry in plan["files"]] == notes
+    assert {entry["path"]: entry["reason"] for entry in plan["left_out"]} == left_out
+    assert "Left out 10 more (not a note: 4, licence or boilerplate: 3," in ann.run("ingest", ".").stderr
+    assert ann.json("ingest", "LICENSE.md")["written"] == 1
 
 
 def test_bad_files_are_skipped_with_their_cause_and_the_rest_land(ann):

@@ -1,6 +1,7 @@
 """Notes in, Markdown out."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -25,6 +26,7 @@ from mimir.cli.checkout import (
 )
 from mimir.contract.paths import normalize_prefix
 from mimir.contract.results import Skipped
+from mimir.contract.text import check_encoding
 
 
 @click.command()
@@ -32,7 +34,9 @@ from mimir.contract.results import Skipped
 @click.option("--prefix", "--path-prefix", "prefix", metavar="PATH", help="Put the memories under this path.")
 @click.option("--overwrite", is_flag=True, help="Also replace edited memories, and revive deleted ones.")
 @click.option("--prune", is_flag=True, help="Delete unedited imports from these folders whose file is gone.")
-@click.option("--dry-run", is_flag=True, help="List each file with its path, and change nothing.")
+@click.option("--untracked", is_flag=True, help="Also take the notes that git does not track.")
+@click.option("--encoding", metavar="NAME", help="For the files that are not UTF-8, such as cp1252 or shift_jis.")
+@click.option("--dry-run", is_flag=True, help="List each file with its path or why it is left out. Change nothing.")
 @json_option
 @scope_options
 def ingest(
@@ -40,6 +44,8 @@ def ingest(
     prefix: str | None,
     overwrite: bool,
     prune: bool,
+    untracked: bool,
+    encoding: str | None,
     dry_run: bool,
     as_json: bool,
     repo: str | None,
@@ -47,15 +53,16 @@ def ingest(
     url: str | None,
     local: bool,
 ) -> None:
-    """Import files and folders of Markdown, .mdc, .rst and text. Run it again to pick up changes.
+    """Import files and folders of notes: Markdown, rules, AsciiDoc, Org, .rst and text. Run it again for changes.
 
     Example: mimir ingest AGENTS.md docs/decisions --prune
     """
+    check_encoding(encoding)
     first = paths[0] if paths[0].is_dir() else paths[0].parent
     checkout = Checkout.find() or Checkout.find(first)
 
     def plan(own: Checkout | None) -> Import:
-        return Import([Source.of(path, own) for path in paths], normalize_prefix(prefix))
+        return Import([Source.of(path, own) for path in paths], normalize_prefix(prefix), encoding, untracked)
 
     if dry_run and not prune:  # it needs no server
         _show_plan(plan(checkout), None, as_json)
@@ -67,8 +74,8 @@ def ingest(
         if dry_run:
             _show_plan(job, client, as_json)
             return
-        if not job.total and not prune:
-            raise CheckoutError("There is no Markdown, .mdc, .rst or text file there that git does not ignore.")
+        if not (job.total or job.outcome.skipped or prune):
+            raise CheckoutError(f"There are no notes there. {_count_left_out(job.outcome.left_out)}".strip())
         if own and not overwrite:
             job.yield_to(own, client)
         with click.progressbar(
@@ -113,9 +120,11 @@ def _show_plan(job: Import, to_prune: Client | None, as_json: bool) -> None:
     orphans = job.orphans(to_prune) if to_prune else []
     if as_json:
         files = [{"file": name, "path": path} for path, name in job.names_by_path.items()]
-        emit_json({"files": files, "skipped": job.outcome.skipped, "prune": orphans})
+        emit_json({"files": files, "skipped": job.outcome.skipped, "left_out": job.outcome.left_out, "prune": orphans})
         return
     _note_skipped(job.outcome.skipped)
+    for entry in job.outcome.left_out:
+        note(f"Left out {entry.path}: {entry.reason}.")
     lines = [f"{name} -> {path}" for path, name in job.names_by_path.items()]
     lines += [f"Would prune {path}" for path in orphans]
     emit("\n".join([*lines, f"Would send {count(len(job.names_by_path), 'file')}. Nothing was changed."]))
@@ -127,10 +136,17 @@ def _show_outcome(job: Import, as_json: bool) -> None:
         emit_json(outcome)
         return
     _note_skipped(outcome.skipped)
+    if outcome.left_out:
+        note(_count_left_out(outcome.left_out))
     for masked in outcome.redacted:
         note(f"Masked a secret in {masked.path} (line {', '.join(map(str, masked.lines))}).")
     pruned = f", {outcome.pruned:,} pruned" if outcome.pruned else ""
     emit(f"{outcome.written:,} written, {outcome.unchanged:,} unchanged, {len(outcome.skipped):,} skipped{pruned}.")
+
+
+def _count_left_out(left_out: list[Skipped]) -> str:
+    reasons = ", ".join(f"{reason}: {n:,}" for reason, n in Counter(entry.reason for entry in left_out).most_common())
+    return f"Left out {len(left_out):,} more ({reasons}). --dry-run lists them." if left_out else ""
 
 
 def _note_skipped(skipped: list[Skipped]) -> None:

@@ -1,8 +1,10 @@
 """The files that `mimir ingest` takes, and their text."""
 
+import codecs
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,10 +17,25 @@ from mimir.contract.files import is_export
 from mimir.contract.limits import BODY_BYTES, check_size
 from mimir.contract.text import decode_note
 
-_NOTE = re.compile(r"\.(?:md|markdown|mdx|mdc|rst|txt)$|(?:^|/)\.(?:cursor|windsurf|cline)?rules$", re.IGNORECASE)
-_NO_NOTE = re.compile(
-    r"(?:^|/)(?:\.obsidian/|\.trash/|(?:[\w.-]*(?:requirements|constraints)[\w.-]*|CMakeLists|robots)\.txt$)"
+UNTRACKED = "untracked"
+_NOTE = re.compile(
+    r"\.(?:md|markdown|mdx|mdc|rst|txt|adoc|asciidoc|org)$|(?:^|/)\.(?:cursor|windsurf|cline|roo)?rules$", re.IGNORECASE
 )
+_NOT_WORTH_IMPORTING = {
+    "licence or boilerplate": re.compile(
+        r"(?:^|/)(?:(?i:(?:un)?licen[cs]e|copying|code[-_]of[-_]conduct|third[-_]?party[-_]?(?:notices|licen[cs]es)"
+        r"|pull_request_template|issue_template)|(?:LICEN[CS]E|COPYING)[-_.][\w.-]+|[A-Z0-9]+[-_]LICEN[CS]E"
+        r"|NOTICES?|AUTHORS|CONTRIBUTORS|PATENTS|COPYRIGHT|OFL)\.\w+$"
+        r"|(?:^|/)(?:LICENSES|ISSUE_TEMPLATE|PULL_REQUEST_TEMPLATE)/"
+    ),
+    "a tool's own file": re.compile(
+        r"(?:^|/)(?:\.obsidian|\.trash|\.stversions|__MACOSX|logseq/(?:bak|version-files|\.recycle)"
+        r"|node_modules|site-packages|[^/]+\.(?:egg|dist)-info)/"
+        r"|(?:^|/)(?:(?:CMakeLists|robots|requirements)\.txt|\._[^/]*|\.#[^/]*)$|\.excalidraw\.md$"
+    ),
+}
+_MAYBE_PACKAGES = re.compile(r"(?:requirements|constraints)(?:[^/]*|/[^/]*)\.txt$")
+_PACKAGE_LINE = re.compile(rb"\s*(?:$|#|-[-a-z]|[\w.\[\],+:/-]+\s*(?:$|[=<>~!]=|[<>;@#\\]))")
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
 _DEPENDENCIES = "node_modules/\n.venv/\nsite-packages/\n"
 _LARGEST_FILE = 5 * BODY_BYTES  # room for UTF-32, and for an export's front matter
@@ -31,45 +48,80 @@ class Source(NamedTuple):
     base: Path  # files are named from here: the git root or, outside a checkout, the folder given
     checkout: Checkout | None
     cite_prefix: str  # empty in the project's own checkout; any other file must not be looked for there
+    is_named: bool = True  # false for `.` and for the whole checkout, which single nothing out
 
     @classmethod
     def of(cls, given: Path, own: Checkout | None) -> "Source":
         absolute = Path(os.path.abspath(given))  # noqa: PTH100 (links must not be followed yet)
         # A cloned repository may hold a link to anything, so links in it are kept in sight for `read_note` to refuse.
         path = absolute if own and absolute.is_relative_to(own.root) else absolute.resolve()
+        is_named = given.name not in ("", "..")
         if own and path.is_relative_to(own.root):
-            return cls(path, own.root, own, "")
+            return cls(path, own.root, own, "", is_named and path != own.root)
         folder = path if path.is_dir() else path.parent
         checkout = Checkout.find(folder)
         base = checkout.root if checkout else folder
         # Many folders are called `notes`, and pruning one must leave the imports of the others.
         remote = checkout.remote if checkout else None
         origin = remote[1] if remote else f"{base.name}-{sha256(bytes(base)).hexdigest()[:6]}"
-        return cls(path, base, checkout, f"outside:{origin}/")
+        return cls(path, base, checkout, f"outside:{origin}/", is_named)
 
-    def names(self) -> Iterator[str]:
-        """What git does not ignore. Naming a file or folder outright overrides the rules that would hide it."""
+    def files(self, untracked: bool = False) -> Iterator[tuple[str, str | None]]:
+        """Lists each file with the reason to leave it out, or None. Naming a file or folder overrides what hides it.
+
+        An ignored folder is listed once, with a closing slash.
+        """
         start = self.path.relative_to(self.base).as_posix()
         if not self.path.is_dir() or self.path != self.path.resolve():
-            yield start
+            yield start, None
             return
-        listing = ("ls-files", "-z", "--others", "--exclude-standard")
         hidden = start != "." and git(self.base, "check-ignore", "--no-index", f"./{start}", ok=(0, 1))
         if self.checkout and not hidden:
-            found = git(self.path, *listing, "--cached")
+            tracked = set(records(git(self.path, "ls-files", "-z", "--cached")))
+            others, ignored = _untracked(self.path)
+            # Before the first `git add`, being untracked says nothing about a file.
+            takes_others = untracked or self.is_named or not (tracked or self.checkout.git("ls-files"))
         else:
             with TemporaryDirectory() as scratch:
                 git(Path(scratch), "init", "--quiet", "--bare", "--template=")
                 (Path(scratch) / "info").mkdir()
                 (Path(scratch) / "info" / "exclude").write_text(_DEPENDENCIES, encoding="utf-8")
-                found = git(self.path, f"--git-dir={scratch}", "--work-tree=.", *listing)
-        for name in sorted(set(records(found))):
-            if _NOTE.search(name) and not _NO_NOTE.search(name) and os.path.lexists(self.path / name):
-                yield name if start == "." else f"{start}/{name}"
+                others, ignored = _untracked(self.path, f"--git-dir={scratch}", "--work-tree=.")
+            tracked, takes_others = set(), True
+        for name in sorted(tracked | others | ignored):
+            if os.path.lexists(self.path / name):
+                reason = "ignored by git" if name in ignored else _why_no_note(self.path, name)
+                if not (reason or takes_others or name in tracked):
+                    reason = UNTRACKED
+                yield name if start == "." else f"{start}/{name}", reason
 
 
-def read_note(file: Path) -> str:
-    """A note with plain line ends and no block of `mimir connect`; an export exactly as it was written."""
+def _untracked(folder: Path, *options: str) -> tuple[set[str], set[str]]:
+    """Lists the untracked files that git does not ignore, and those that it does."""
+    listing = (*options, "ls-files", "-z", "--others", "--exclude-standard")
+    return set(records(git(folder, *listing))), set(records(git(folder, *listing, "--ignored", "--directory")))
+
+
+def _why_no_note(folder: Path, name: str) -> str | None:
+    if not _NOTE.search(name):
+        return "another repository" if os.path.lexists(folder / name / ".git") else "not a note"
+    if _MAYBE_PACKAGES.search(f"{folder.name}/{name}") and _lists_packages(folder / name):
+        return "not a note"
+    return next((reason for reason, names in _NOT_WORTH_IMPORTING.items() if names.search(name)), None)
+
+
+def _lists_packages(file: Path) -> bool:
+    """Tells pip's requirements from a product's."""
+    with suppress(OSError):
+        if file.is_file() and not file.is_symlink():
+            with file.open("rb") as opened:
+                lines = opened.read(4096).removeprefix(codecs.BOM_UTF8).replace(b"\0", b"").splitlines()
+            return sum(bool(_PACKAGE_LINE.match(line)) for line in lines if line) >= 0.8 * sum(map(bool, lines))
+    return False
+
+
+def read_note(file: Path, encoding: str | None = None) -> str:
+    """Reads a note with plain line ends and no block of `mimir connect`, or an export exactly as it was written."""
     if _UNDECODED.search(str(file)):
         raise CheckoutError("Its name is not UTF-8. Rename it.")
     try:
@@ -79,7 +131,7 @@ def read_note(file: Path) -> str:
             raise CheckoutError("It is not a plain file.")
         if (size := file.stat().st_size) > _LARGEST_FILE:
             check_size("The file", size, BODY_BYTES, "bytes")
-        text = decode_note(file.read_bytes())
+        text = decode_note(file.read_bytes(), encoding)
     except OSError as error:
         raise CheckoutError(f"It cannot be read: {error.strerror}.") from None
     return text if is_export(text) else without_block(text)

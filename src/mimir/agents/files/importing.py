@@ -7,7 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from mimir.agents.client.api import Client
-from mimir.agents.files.discovery import Source, read_note
+from mimir.agents.files.discovery import UNTRACKED, Source, read_note
 from mimir.agents.git.checkout import Checkout
 from mimir.agents.git.citations import is_missing, not_fetched
 from mimir.contract.arguments import File
@@ -27,16 +27,24 @@ class Outcome(msgspec.Struct):
     skipped: list[Skipped] = []
     redacted: list[Redacted] = []
     pruned: int = 0
+    left_out: list[Skipped] = []  # what the folders hold besides notes
 
 
 class Import:
-    def __init__(self, sources: Sequence[Source], prefix: str) -> None:
-        self._sources, self._prefix = sources, prefix
-        self._notes = {source.base / name: (source, name) for source in sources for name in source.names()}
+    def __init__(self, sources: Sequence[Source], prefix: str, encoding: str | None, untracked: bool) -> None:
+        self._sources, self._prefix, self._encoding = sources, prefix, encoding
+        found = [(source, name, reason) for source in sources for name, reason in source.files(untracked)]
+        self._notes = {source.base / name: (source, name) for source, name, reason in found if not reason}
         self.total = len(self._notes)
         self.names_by_path: dict[str, str] = {}
         self.outcome = Outcome()
         self._held: dict[str, str] = {}
+        left_out = {source.base / name: (name, reason) for source, name, reason in found if reason}
+        for name, reason in (entry for file, entry in left_out.items() if file not in self._notes):
+            if reason == UNTRACKED:
+                self._skip(name, "git does not track it. To share it, name it or its folder, or add --untracked.")
+            else:
+                self.outcome.left_out.append(_entry(name, reason))
 
     def yield_to(self, own: Checkout, client: Client) -> None:
         """Keeps a file from elsewhere, such as a vault's README.md, off the path of one imported from the checkout."""
@@ -51,7 +59,7 @@ class Import:
         for file, (source, name) in self._notes.items():
             try:
                 cited = None if "\\" in name else source.cite_prefix + name  # a citation reads \ as /
-                note = File(name, read_note(file), cited)
+                note = File(name, read_note(file, self._encoding), cited)
                 if not note.body.strip():
                     self._skip(name, "It holds no notes.")
                     continue
@@ -132,4 +140,8 @@ class Import:
         self.outcome.redacted += result.redacted
 
     def _skip(self, name: str, reason: str) -> None:
-        self.outcome.skipped.append(Skipped(path=os.fsencode(name).decode(errors="replace"), reason=reason))
+        self.outcome.skipped.append(_entry(name, reason))
+
+
+def _entry(name: str, reason: str) -> Skipped:
+    return Skipped(path=os.fsencode(name).decode(errors="replace"), reason=reason)

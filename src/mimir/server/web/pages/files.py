@@ -13,7 +13,7 @@ from mimir.contract.arguments import File
 from mimir.contract.errors import InvalidParams
 from mimir.contract.files import export_name, render_export
 from mimir.contract.results import Skipped
-from mimir.contract.text import decode_note
+from mimir.contract.text import check_encoding, decode_note
 from mimir.server.web.downloads import download
 from mimir.server.web.page import Page, Visit
 
@@ -26,10 +26,12 @@ def upload(visit: Visit) -> Response:
     if not visit.uploads:
         raise InvalidParams("Choose at least one file.")
     limits.check_size("The upload", len(visit.uploads), limits.INGEST_FILES, "files")
+    encoding = visit.form.text("encoding")
+    check_encoding(encoding)
     readable, skipped = [], []
     for name, data in visit.uploads:
         try:
-            readable.append(File(name, decode_note(data)))
+            readable.append(File(name, decode_note(data, encoding)))
         except InvalidParams as error:
             skipped.append(Skipped(path=printable(name, limits.PATH_CHARS), reason=str(error)))
     folder, overwrite = visit.form.text("folder"), "overwrite" in visit.form
