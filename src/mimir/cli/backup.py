@@ -1,13 +1,15 @@
 """mimir backup and mimir restore"""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import click
 
 from mimir.access.caller import CONSOLE
 from mimir.cli.admin import open_services
+from mimir.contract.errors import NotFound
+from mimir.memory.store.retention import purge
 from mimir.server.services import open_database
 from mimir.server.settings import Settings
 from mimir.storage import backup as backups
@@ -33,7 +35,7 @@ def backup(file: Path) -> None:
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--replace", is_flag=True, help="Discard the data that the database holds.")
+@click.option("--replace", is_flag=True, help="Discard the data that the database holds, but not its revocations.")
 @click.option("--check", is_flag=True, help="Only verify FILE.")
 def restore(file: Path, replace: bool, check: bool) -> None:
     """Load a backup, whole or not at all. It may come from the other kind of database, or an older Mimir.
@@ -43,14 +45,22 @@ def restore(file: Path, replace: bool, check: bool) -> None:
     """
     with _file_errors("read", file):
         header = backup_file.verify(file)
-        if not check:
-            with closing(open_database(Settings.from_environment())) as database:
-                backups.restore(database, file, replace=replace)
-    taken = f"{header.created_at:%Y-%m-%d %H:%M:%S} UTC"
-    if not check:
-        with open_services().audit.change(CONSOLE, "restore", f"the backup of {taken}"):
-            pass
-    click.echo(f"{'Verified' if check else 'Restored'} the backup of {taken}: {_summary(header)}.")
+        taken = f"the backup of {header.created_at:%Y-%m-%d %H:%M:%S} UTC"
+        if check:
+            click.echo(f"Verified {taken}: {_summary(header)}.")
+            return
+        with closing(open_database(Settings.from_environment())) as database:
+            withheld = backups.restore(database, file, replace=replace)
+    audit = open_services().audit
+    with audit.change(CONSOLE, "restore", taken):
+        pass
+    click.echo(f"Restored {taken}: {_summary(header)}.")
+    if withheld.rows:
+        click.echo(f"Access that was taken away since then stays so. Rows changed or left out: {withheld}.")
+    for project, path in withheld.purged:
+        with suppress(NotFound):  # it was written after the backup
+            purge(audit, CONSOLE, project, path)
+            click.echo(f"Purged {path} from {project} again.")
 
 
 @contextmanager

@@ -10,7 +10,9 @@ from sqlalchemy import Connection, Table, exc, func, insert, select, update
 from mimir.contract.errors import Conflict, InvalidParams, NotFound, Unavailable
 from mimir.storage import backup_file, schema
 from mimir.storage.backup_file import Contents, Header, tables_of
-from mimir.storage.database import Database
+from mimir.storage.database import MIGRATION_LOCK, Database
+from mimir.storage.revocations import Revocations, Withheld
+from mimir.storage.tables import metadata
 from mimir.storage.tables.access import counters, projects, users
 from mimir.storage.tables.base import new_epoch
 
@@ -19,7 +21,7 @@ _LOCK_WAIT_SECONDS = 30
 
 
 def back_up(database: Database, path: Path) -> Header:
-    """One moment of a database that may be in use. It only reads, so an older format stays as it is."""
+    """Copy one moment of a database that may be in use. It only reads, so an older format stays as it is."""
     _require_replaceable(path)
     schema.readable_format(database)
     encode = msgspec.json.Encoder().encode_lines
@@ -41,20 +43,24 @@ def back_up(database: Database, path: Path) -> Header:
     return header
 
 
-def restore(database: Database, path: Path, *, replace: bool = False) -> Header:
-    """One transaction: the backup's own format is built and filled, then migrated like any database."""
+def restore(database: Database, path: Path, *, replace: bool = False) -> Withheld:
+    """Load a backup in one transaction: its own format is built and filled, then migrated like any database.
+
+    Access that the replaced database had taken away stays so. The result says what that left out.
+    """
     schema.readable_format(database)
     try:
         with backup_file.reading(path) as (header, batches), database.write(wait=_LOCK_WAIT_SECONDS) as connection:
             tables = backup_file.known_tables(path, header)
-            database.serialize(connection, "migrate")
-            _clear(connection, replace)
+            database.serialize(connection, MIGRATION_LOCK)
+            revocations = _clear(connection, replace)
             schema.upgrade(connection, header.format)
             for table, rows in batches:
                 connection.execute(insert(table), rows)
             for table in tables:
                 database.after_load(connection, table)
             schema.upgrade(connection, "head")
+            withheld = revocations.apply(connection) if revocations else Withheld()
             # Revisions and row ids will now recur, which an index in a running process could not tell.
             connection.execute(update(projects).values(epoch=new_epoch()))
     except (exc.IntegrityError, exc.DataError) as error:
@@ -62,7 +68,7 @@ def restore(database: Database, path: Path, *, replace: bool = False) -> Header:
         raise InvalidParams(f"The rows of {path} do not fit the database ({cause}). Nothing was changed.") from error
     with suppress(Unavailable):  # the restore has happened, whether or not the log can be trimmed now
         database.scrub()
-    return header
+    return withheld
 
 
 def _require_replaceable(path: Path) -> None:
@@ -73,20 +79,23 @@ def _require_replaceable(path: Path) -> None:
         raise Conflict(f"{path} exists and is not a Mimir backup. Choose another name.")
 
 
-def _clear(connection: Connection, replace: bool) -> None:
-    """Drops Mimir's tables and no others."""
-    if not (stored_format := schema.stored_format(connection)):
-        return
-    tables = tables_of(stored_format).sorted_tables
+def _clear(connection: Connection, replace: bool) -> Revocations | None:
+    """Drop Mimir's tables and no others, and return the access rules that they held."""
+    if not schema.stored_format(connection):
+        return None
+    schema.upgrade(connection, "head")
+    tables = metadata.sorted_tables
     if not replace and any(_holds_data(connection, table) for table in tables):
         raise Conflict("The database holds data. Nothing was changed. To replace all of it, add --replace.")
+    revocations = Revocations(connection)
     for table in reversed(tables):
         table.drop(connection)
     connection.exec_driver_sql(f"DROP TABLE {schema.VERSION_TABLE}")
+    return revocations
 
 
 def _holds_data(connection: Connection, table: Table) -> bool:
-    """A server that was only started has its first user, and some counters."""
+    """Say whether a table has more than a new server's rows, which are its first user and some counters."""
     return table.name != counters.name and _count(connection, table) > (table.name == users.name)
 
 

@@ -42,7 +42,7 @@ class Header(msgspec.Struct):
 
 @cache
 def tables_of(stored_format: str) -> MetaData:
-    """An older format's tables are whatever its migrations make."""
+    """Return a format's tables. An older format's are whatever its migrations make."""
     if stored_format == schema.FORMATS[-1]:
         return metadata
     found = MetaData()
@@ -59,7 +59,7 @@ def tables_of(stored_format: str) -> MetaData:
 
 @contextmanager
 def writing(path: Path) -> Iterator[gzip.GzipFile]:
-    """The file takes its name only once it is on disk and has been read back whole. Only its owner can read it."""
+    """Open a private backup file, which takes its name only once it is on disk and has been read back whole."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".partial")
     partial = Path(name)
     try:
@@ -82,7 +82,7 @@ def writing(path: Path) -> Iterator[gzip.GzipFile]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[tuple[Header, Iterator[Batch]]]:
-    """The checksum is at the end, so the rows are sound only once all have been read."""
+    """Open a backup file. Its checksum is at the end, so the rows are sound only once all have been read."""
     with gzip.open(path) as lines:
         with _as_damage(path, "is not a Mimir backup, or is damaged"):
             header = msgspec.json.decode(lines.readline(_BATCH_BYTES), type=Header)
