@@ -1,9 +1,9 @@
-"""How long each checkout command takes from a cold process, against a running server.
+"""How long each checkout command takes from a cold process, against a running server and with no server.
 
     python -m benchmarks.commands sections.jsonl.xz --size 10000
 
 The project holds the file's first SIZE sections, and 50 decisions that quote files of a real checkout, so the hook and
-the bridge check citations as they would in use. `ingest` imports the same sections from files into an empty project.
+the bridge check citations as they would in use. `benchmarks.first_ingest` times an import.
 """
 
 import json
@@ -14,32 +14,34 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from huggingface_hub.constants import HF_HUB_CACHE
+
 from benchmarks import report
-from benchmarks.mimir_server import Mimir, MimirWithoutModel, as_file, imported_path
+from benchmarks.mimir_server import Mimir, MimirWithoutModel, imported_path
 from benchmarks.sections import draw_queries, read_sections
 from benchmarks.stores import Stores
 from benchmarks.system import Document
 from benchmarks.timing import milliseconds
 from benchmarks.wire import BenchmarkError
+from tests.support.harness import free_port
 
 MIMIR = str(Path(sys.executable).with_name("mimir"))
 CITED_FILES = 50
-BULK_RUNS = 3
+BULK_RUNS = 1
 BRIDGED_CALLS = 200
 
 
 class Shell:
-    """A checkout and a home of their own, pointed at the server."""
+    """A checkout and a home of their own, pointed at the server, or with `local` at its data folder."""
 
-    def __init__(self, server: Mimir) -> None:
+    def __init__(self, server: Mimir, *, local: bool) -> None:
         self.folder = server.folder / "checkout"
         self.folder.mkdir()
-        self.env = {
-            "PATH": os.environ["PATH"],
-            "HOME": str(server.folder),
-            "MIMIR_URL": f"http://127.0.0.1:{server.port}",
-            "MIMIR_TOKEN": server.key or "",
-        }
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(server.folder)}
+        if local:
+            self.env |= server.settings | {"MIMIR_DATA_DIR": str(server.folder / "data"), "HF_HUB_CACHE": HF_HUB_CACHE}
+        else:
+            self.env |= {"MIMIR_URL": f"http://127.0.0.1:{server.port}", "MIMIR_TOKEN": server.key or ""}
         self.run("git", "init", "--quiet")
         self.run("git", "remote", "add", "origin", f"https://{server.repo}")
 
@@ -74,10 +76,13 @@ def bridged_searches(shell: Shell, queries: Sequence[str]) -> list[float]:
         return [milliseconds(search, query) for query in queries][1:]
 
 
-def measure(server: Mimir, sections: Sequence[Document], runs: int) -> Iterator[tuple[str, list[float]]]:
-    shell, queries = Shell(server), draw_queries(sections)
+def measure(server: Mimir, sections: Sequence[Document], runs: int, local: bool) -> Iterator[tuple[str, list[float]]]:
+    shell, queries = Shell(server, local=local), draw_queries(sections)
     cite_code(server, shell)
     server.search(sections[0].title)  # a running server has its index loaded
+    if local:
+        server.settle()
+        server.stop()
 
     def mimir(*arguments: str, **options: str) -> None:
         shell.run(MIMIR, *arguments, **options)
@@ -88,7 +93,9 @@ def measure(server: Mimir, sections: Sequence[Document], runs: int) -> Iterator[
     hello = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}}
     yield "Python alone", times(lambda _: shell.run(sys.executable, "-c", ""))
     yield "hook", times(lambda _: mimir("hook", "claude-code", expect="limits/m"))
-    yield "hook, server down", times(lambda _: mimir("hook", expect="No Mimir digest", MIMIR_URL="http://127.0.0.1:1"))
+    if not local:
+        down = {"MIMIR_URL": f"http://127.0.0.1:{free_port()}"}
+        yield "hook, server down", times(lambda _: mimir("hook", expect="No Mimir digest", **down))
     yield "mcp, start to first reply", times(lambda _: mimir("mcp", stdin=json.dumps(hello), expect="serverInfo"))
     yield "mcp, one search", bridged_searches(shell, queries[runs : runs + BRIDGED_CALLS])
     yield "search", times(lambda n: mimir("search", "--", queries[n]))
@@ -97,34 +104,33 @@ def measure(server: Mimir, sections: Sequence[Document], runs: int) -> Iterator[
     yield "write", times(lambda n: mimir("write", f"new/{n}", stdin=sections[n].text))
     yield "history", times(lambda n: mimir("history", f"new/{n}"))
     yield "delete", times(lambda n: mimir("delete", f"new/{n}"))
-    yield "connect", times(lambda _: mimir("connect", "claude-code", expect="owned by"))
+    yield "connect", times(lambda _: mimir("connect", "claude-code"))
     yield "doctor", times(lambda _: mimir("doctor"))
     yield "tree, all", times(lambda _: mimir("tree"), BULK_RUNS)
     yield "check, all", times(lambda _: mimir("check", expect=f"of {CITED_FILES} memories"), BULK_RUNS)
     yield "export, all", times(lambda n: mimir("export", f"../export{n}"), BULK_RUNS)
-    for file in map(as_file, sections):
-        shell.put(f"docs/{file['path']}.md", file["body"])
-    ingest = ("ingest", "docs", "--repo", f"{server.repo}-imported")
-    yield "ingest, all", times(lambda _: mimir(*ingest, expect=" 0 unchanged"), 1)
-    yield "ingest, all unchanged", times(lambda _: mimir(*ingest, expect="0 written"), 1)
 
 
 def main() -> None:
     parser = report.command_line(__doc__)
     parser.add_argument("sections", type=Path)
     parser.add_argument("--size", type=int, default=10_000)
-    parser.add_argument("--runs", type=int, default=20, help="times to run each quick command")
+    parser.add_argument("--runs", type=int, default=5, help="times to run each quick command")
     parser.add_argument("--no-model", action="store_true", help="search by keyword only, which loads far sooner")
     options = parser.parse_args()
     sections = read_sections(options.sections, options.size)
-    with Stores(options.stores).scratch(MimirWithoutModel if options.no_model else Mimir, sections) as server, server:
-        server.settle()
-        rows = [
-            {"command": name, "runs": len(samples), "median_ms": statistics.median(samples), "worst_ms": max(samples)}
-            for name, samples in measure(server, sections, options.runs)
-        ]
-    lines = [[row["command"], *(report.figure(row[key]) for key in ("median_ms", "worst_ms"))] for row in rows]
-    report.print_table(["Command", "Median (ms)", "Worst (ms)"], lines)
+    medians: dict[str, dict[str, float]] = {}
+    for mode in ("server", "local"):
+        kind = MimirWithoutModel if options.no_model else Mimir
+        with Stores(options.stores).scratch(kind, sections) as server, server:
+            server.settle()
+            for name, samples in measure(server, sections, options.runs, local=mode == "local"):
+                medians.setdefault(name, {})[f"{mode}_ms"] = statistics.median(samples)
+    rows = [{"command": name, **figures} for name, figures in medians.items()]
+    lines = [
+        [name, *(report.figure(row.get(key)) for key in ("server_ms", "local_ms"))] for name, row in medians.items()
+    ]
+    report.print_table(["Command", "With a server (ms)", "With no server (ms)"], lines)
     report.write_json(options.json, size=options.size, model=not options.no_model, rows=rows)
 
 

@@ -15,8 +15,9 @@ RESTARTS = 3
 WARM_UP_SEARCHES = 10
 TIMED_SEARCHES = 500
 TIMED_WRITES = 100
+STREAMED_WRITES = 300
 IMPORTED = 300
-FRESH_SECTIONS = 1 + max(TIMED_WRITES, IMPORTED)  # the first warms up
+FRESH_SECTIONS = 1 + max(TIMED_WRITES + STREAMED_WRITES, IMPORTED)  # the first warms up
 
 
 class Figure(NamedTuple):
@@ -58,6 +59,8 @@ def time_loaded(
         figures["throughput"] = Figure(system.searches_per_second(queries.throughput, CLIENTS, seconds))
     if "write" in wanted:
         figures |= time_writes(system, fresh[: 1 + TIMED_WRITES], seconds)
+    if "stream" in wanted:
+        figures |= time_stream(system, fresh[1 + TIMED_WRITES :], seconds)
     if "memory" in wanted:
         figures["memory"] = Figure(system.resident_mib())
     if "restart" in wanted:
@@ -85,6 +88,20 @@ def time_writes(system: System, fresh: Sequence[Document], seconds: float) -> di
     if len(hits) < len(totals) / 2:
         raise system.failure(f"found only {len(hits)} of the {len(totals)} sections just written")
     return {"write": Figure(median(acknowledged[1:]), len(totals)), "write_then_find": Figure(median(hits), len(hits))}
+
+
+def time_stream(system: System, fresh: Sequence[Document], seconds: float) -> dict[str, Figure]:
+    """Write sections back to back, so that work which a system puts off competes with its later writes.
+
+    One rate counts to the last acknowledgement, and the other until everything is embedded.
+    """
+    system.settle()
+    start = time.perf_counter()
+    written = len(sample(system.write, fresh, seconds, at_least=10))
+    acknowledged = time.perf_counter() - start
+    system.settle()
+    embedded = time.perf_counter() - start
+    return {"stream": Figure(written / acknowledged, written), "stream_embedded": Figure(written / embedded, written)}
 
 
 def time_restarts(system: System, queries: Sequence[str], seconds: float) -> Figure:

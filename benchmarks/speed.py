@@ -21,7 +21,7 @@ from benchmarks.sections import read_sections
 from benchmarks.stores import Stores
 
 DEFAULT_SYSTEMS = ["mimir", "mcp-memory-service", "mem0", "basic-memory"]
-PHASES = ["search", "throughput", "write", "import", "restart", "memory"]
+PHASES = ["search", "throughput", "write", "stream", "import", "restart", "memory"]
 LARGEST_STORE = {"basic-memory": 1000}  # it loads about two sections a second
 IMPORT_TIME_FACTOR = 3
 
@@ -38,6 +38,8 @@ MEASURES = {
     "throughput": Measure(f"Search, {measures.CLIENTS} clients", "a second", more_is_better=True),
     "write": Measure("One write", "ms"),
     "write_then_find": Measure("Write, then find by meaning", "ms"),
+    "stream": Measure("Stream of writes", "a second", more_is_better=True),
+    "stream_embedded": Measure("Stream until all is embedded", "a second", more_is_better=True),
     "import": Measure("Import until all is embedded", "a second", more_is_better=True),
     "restart": Measure("Restart to first search", "s"),
     "memory": Measure("Resident memory", "MiB"),

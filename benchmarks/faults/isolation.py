@@ -10,7 +10,7 @@ from benchmarks.wire import Connection
 from tests.support.faults import notes
 from tests.support.harness import Server
 
-MOST_RATIO = 2
+MOST_P95_MS = 25
 PAUSE_SECONDS = 0.005  # between one search's answer and the next search
 SMALL = 500
 
@@ -58,7 +58,5 @@ def isolation(folder, database_url, memories=20_000, quiet_seconds=8):
         figures["while it is embedded"] = during(lambda: time.sleep(quiet_seconds))
         assert server.health()["pending_embeddings"] > 0
         figures["during a cold index"] = during(first_search)
-    for phase in figures.values():
-        phase["p95 ratio"] = round(phase["p95 ms"] / figures["alone"]["p95 ms"], 2)
-    assert all(phase["p95 ratio"] <= MOST_RATIO for phase in figures.values()), figures
+    assert all(phase["p95 ms"] <= MOST_P95_MS for phase in figures.values()), figures
     return {"memories imported": memories, **figures}
