@@ -12,7 +12,7 @@ DATABASES = ["sqlite", "postgresql"]
 def postgres():
     from tests.support.postgres import Postgres
 
-    with Postgres() as running:
+    with Postgres(fsync=False) as running:
         yield running
 
 

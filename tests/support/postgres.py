@@ -12,7 +12,8 @@ from tests.support.harness import free_port, require_program, unique
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, fsync=True):
+        self._fsync = fsync
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         self._bin = Path(require_program("initdb", os.pathsep.join([*map(str, debian), os.environ["PATH"]]))).parent
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
@@ -24,6 +25,7 @@ class Postgres:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c max_connections=300"
+        options += f" -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "--wait", "--log", str(self.folder / "log"), "--options", options)
 
     def stop(self, mode="fast"):
