@@ -8,7 +8,8 @@ import pytest
 
 from mimir.agents.client.logins import Logins
 from mimir.agents.setup import jsonc
-from mimir.contract.agents import AGENTS, manual_config
+from mimir.contract.agents import AGENTS
+from mimir.contract.agents.snippets import manual_config
 from tests.support.machine import MIMIR
 
 URL, KEY, SHOP = "http://127.0.0.1:1", "mimir_saved-key", "github.com/acme/shop"
@@ -72,7 +73,9 @@ def test_switching_to_http_and_back_leaves_no_mixture(machine, name):
     snippet = manual_config(agent, URL, SHOP)
     parse = tomllib.loads if snippet.language == "toml" else json.loads
     written = parse((machine.cwd / snippet.file).read_text())
-    assert {key: written[key] for key in parse(snippet.text)} == parse(snippet.text)
+    expected = parse(snippet.text)
+    expected[agent.section]["mimir"] |= agent.allow_fields
+    assert {key: written[key] for key in expected} == expected
     assert SHOP in snippet.text
     machine.run("connect", name)
     assert entry_in(entry_file(machine, agent), agent) == bridged

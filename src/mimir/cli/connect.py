@@ -1,6 +1,5 @@
 """Setting a coding agent up."""
 
-import json
 import os
 import sys
 from pathlib import Path
@@ -12,22 +11,21 @@ from mimir.agents.client.logins import Logins
 from mimir.agents.client.servers import Server, choose_server
 from mimir.agents.errors import CheckoutError
 from mimir.agents.git.checkout import Checkout
-from mimir.agents.setup.connect import Setup, hook_item, program, shell_line
+from mimir.agents.setup.connect import Setup, program
 from mimir.agents.setup.doctor import describe
 from mimir.cli.checkout import emit, note, scope_options
 from mimir.cli.login import ask_for_key, log_in
-from mimir.contract import agents
-from mimir.contract.agents import AGENTS, Agent
+from mimir.contract.agents import AGENTS, find_agent, snippets
+from mimir.contract.agents.agent import SERVER_NAME, Agent
 from mimir.contract.errors import RateLimited, Unauthorized, Unavailable
 from mimir.contract.repos import repo_key
-
-_ALIASES = {"claude": "claude-code", "copilot": "vscode", "gemini-cli": "gemini"}
 
 
 @click.command(epilog=f"AGENT is one of: {', '.join(AGENTS)}.")
 @click.argument("name", metavar="AGENT")
 @click.option("--user", is_flag=True, help="One set-up in your own settings, for all your repositories.")
 @click.option("--http", is_flag=True, help="Call the server directly, with the key in MIMIR_TOKEN, not by the bridge.")
+@click.option("--ask", is_flag=True, help="Have the agent ask before it calls Mimir's tools, where it can.")
 @click.option("--print", "print_only", is_flag=True, help="Print the set-up and write nothing.")
 @click.option("--remove", is_flag=True, help="Take the set-up out again.")
 @scope_options
@@ -35,6 +33,7 @@ def connect(
     name: str,
     user: bool,
     http: bool,
+    ask: bool,
     print_only: bool,
     remove: bool,
     repo: str | None,
@@ -48,7 +47,7 @@ def connect(
 
     Example: mimir connect claude-code
     """
-    if not (agent := AGENTS.get(_ALIASES.get(name.lower(), name.lower()))):
+    if not (agent := find_agent(name)):
         raise click.UsageError(f"Mimir knows no agent {name!r}. Choose from: {', '.join(AGENTS)}.")
     if user and (http or repo or project):
         raise click.UsageError("--user serves all your repositories by the bridge. Drop --http, --repo and --project.")
@@ -57,7 +56,8 @@ def connect(
     checkout = None if user else Checkout.find()
     if not (user or checkout or repo or project or remove or not agent.instruction_file):
         raise CheckoutError("This folder is in no git checkout. Run `git init`, or give --repo, --project or --user.")
-    setup = Setup(agent, None if user else checkout.root if checkout else Path.cwd().resolve())
+    print_only = print_only or not agent.confirmed
+    setup = Setup(agent, None if user else checkout.root if checkout else Path.cwd().resolve(), from_scratch=print_only)
     if remove:
         _remove(setup)
         return
@@ -69,33 +69,39 @@ def connect(
     scope = ["--project", project] if project else ["--repo", repo] if repo else []
     hook_command = [*program(shared=not user), "hook", agent.name, *where, *scope]
     if http:
-        entry = agents.http_entry(
+        entry = snippets.http_entry(
             agent, _direct_url(agent, server), *((key, project) if agent.project_file else (None,))
         )
     else:
         command = program(shared=setup.entry_file == agent.project_file)
-        entry = agents.bridge_entry(agent, [*command, "mcp", *where, *_place(setup, checkout, scope)])
-    instructions = agents.instruction_text(key, project)
-    if print_only or not agent.confirmed:
-        _print_steps(setup, agents.render_entry(agent, entry), instructions, hook_command)
+        entry = snippets.bridge_entry(agent, [*command, "mcp", *where, *_place(setup, checkout, scope)])
+    setup.add_entry(entry)
+    setup.add_instructions(snippets.instruction_text(key, project))
+    allowed = setup.allow_tools(not ask)
+    setup.set_hook(hook_command)
+    if print_only:
+        _print_steps(setup)
         return
 
     status = _status(server, key, project, http)
-    setup.add(entry, instructions, hook_command)
     setup.save()
     for file in setup.files:
         emit(f"{'Unchanged' if not file.changed else 'Updated' if file.existed else 'Created'} {_shown(file.path)}")
     note("\n".join(setup.notes))
     emit(status)
+    if allowed:
+        emit(f"{agent.title} may read and write Mimir's memories without asking you.")
+    else:
+        emit(f"{agent.title} may ask you before it calls one of Mimir's tools.")
     if http:
-        emit(agents.manual_config(agent, server.url if server else "").note)
+        emit(snippets.manual_config(agent, server.url if server else "").note)
     elif setup.entry_file == agent.project_file and hook_command[0] != "mimir":
         note("The files name this machine's mimir by its full path. To share them, put mimir on the PATH and rerun.")
     emit(agent.next_step)
 
 
 def _data_dir() -> list[str]:
-    """An agent may not pass the variable on, and would then keep a second memory in the default folder."""
+    """The arguments that stand for MIMIR_DATA_DIR, which an agent may not pass on to the bridge."""
     folder = os.environ.get("MIMIR_DATA_DIR")
     return ["--data-dir", str(Path(folder).expanduser().resolve())] if folder else []
 
@@ -113,8 +119,8 @@ def _direct_url(agent: Agent, server: Server | None) -> str:
 def _place(setup: Setup, checkout: Checkout | None, scope: list[str]) -> list[str]:
     """The arguments that lead the bridge to the project."""
     agent = setup.agent
-    if agent.workspace_reference:
-        return ["--dir", agent.workspace_reference, *scope]
+    if reference := agent.workspace_reference if setup.root else agent.user_workspace_reference:
+        return ["--dir", reference, *scope]
     if not agent.instruction_file:  # it opens no folder, so the entry is tied to this one
         return [*(["--dir", str(checkout.root)] if checkout else []), *scope]
     return scope if agent.project_file else []  # one entry serves every folder, and the instructions name the project
@@ -135,7 +141,7 @@ def _status(server: Server | None, repo: str | None, project: str | None, http: 
 
 
 def _give_the_bridge_a_key(server: Server) -> None:
-    """Most agents do not pass MIMIR_TOKEN on to the programs they start."""
+    """Saves a login, since most agents do not pass MIMIR_TOKEN on to the programs they start."""
     if server.url in Logins.load().keys:
         return
     try:
@@ -149,7 +155,7 @@ def _give_the_bridge_a_key(server: Server) -> None:
 
 def _remove(setup: Setup) -> None:
     if not setup.agent.confirmed:
-        emit(f"Take the {agents.ENTRY_NAME} entry out of {setup.entry_file}, and its section out of AGENTS.md.")
+        emit(f"Take the {SERVER_NAME} entry out of {setup.entry_file}, and its section out of AGENTS.md.")
         return
     setup.remove()
     setup.save()
@@ -161,17 +167,13 @@ def _remove(setup: Setup) -> None:
         emit(f"{setup.agent.title} was not set up {'here' if setup.root else 'in your own settings'}.")
 
 
-def _print_steps(setup: Setup, entry: str, instructions: str, hook_command: list[str]) -> None:
+def _print_steps(setup: Setup) -> None:
     agent = setup.agent
     if not agent.confirmed:
         emit(f"Mimir could not confirm {agent.title}'s format ({agent.basis}), so it wrote nothing. See {agent.docs}\n")
-    emit(f"Merge into {agents.shown_name(setup.entry_file)}:\n\n{entry}")
-    if setup.instruction_file:
-        emit(f"Add to {setup.instruction_file}:\n\n{instructions}")
-    if agent.hook and setup.hook_file:
-        version = {"version": 1} if agent.hook.shape == "cursor" else {}
-        hooks = {**version, "hooks": {agent.hook.event: [hook_item(agent.hook, shell_line(hook_command))]}}
-        emit(f"Merge into {setup.hook_file}:\n\n{json.dumps(hooks, indent=2)}\n")
+    for file in setup.files:
+        if file.text:
+            emit(f"Merge into {_shown(file.path)}:\n\n{file.text}")
     emit(agent.next_step)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mimir.agents.client.logins import Logins, is_loopback, server_url
 from mimir.agents.errors import CheckoutError
 from mimir.agents.git.checkout import Checkout
-from mimir.agents.setup.entries import project_entries
+from mimir.agents.setup.server_entries import project_entries
 from mimir.contract.errors import Unauthorized
 
 

@@ -9,16 +9,10 @@ from typing import Any
 from mimir.agents.errors import CheckoutError
 from mimir.agents.setup import jsonc
 from mimir.agents.text import confined, replace_file
+from mimir.contract.agents.agent import Agent, Relocation
 
 _LARGEST_FILE = 64 * 1024 * 1024
-# A start of a name, the variable that moves it, and what stays of that start.
-_MOVED_BY = (
-    ("~/.claude.json", "CLAUDE_CONFIG_DIR", ".claude.json"),
-    ("~/.claude/", "CLAUDE_CONFIG_DIR", ""),
-    ("~/.codex/", "CODEX_HOME", ""),
-    ("~/.cline/", "CLINE_DIR", ""),
-    ("~/.config/", "XDG_CONFIG_HOME", ""),
-)
+_XDG = Relocation("~/.config/", "XDG_CONFIG_HOME")
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", b"": "utf-8"}
 
 
@@ -64,12 +58,13 @@ class ConfigFile:
             raise CheckoutError(f"{self.path} cannot be written: {error.strerror}.") from None
 
 
-def open_config(name: str, root: Path | None) -> ConfigFile:
-    """A file as the table of agents names it: in the user's own folders, or in the checkout at `root`."""
-    folder, rest = _locate(name, root)
+def open_config(agent: Agent, name: str, root: Path | None) -> ConfigFile:
+    """A file as the agent's registration names it: in the user's own folders, or in the checkout at `root`."""
+    folder, rest = locate(agent, name, root)
     path = folder / rest
-    if path.name == "opencode.json" and path.with_suffix(".jsonc").exists():
-        path = path.with_suffix(".jsonc")
+    lists_servers = name in (agent.project_file, agent.user_file)
+    if lists_servers and agent.preferred_suffix and path.with_suffix(agent.preferred_suffix).exists():
+        path = path.with_suffix(agent.preferred_suffix)
     # A link into one's own dotfiles is fine.
     return ConfigFile(path, folder, *([Path.home()] if is_user_file(name) else []))
 
@@ -78,13 +73,19 @@ def is_user_file(name: str) -> bool:
     return name.startswith(("~/", "{apps}/"))
 
 
-def _locate(name: str, root: Path | None) -> tuple[Path, str]:
+def locate(agent: Agent, name: str, root: Path | None) -> tuple[Path, str]:
+    """The folder that a name of the agent's registration starts from on this machine, and the rest of the name."""
     if not is_user_file(name):
         return root or Path.cwd(), name
     if sys.platform == "win32":
-        name = name.replace("{apps}", "~/AppData/Roaming").replace("~/.config/zed", "~/AppData/Roaming/Zed")
+        name = (name == agent.user_file and agent.windows_user_file) or name
+        name = name.replace("{apps}", "~/AppData/Roaming")
     name = name.replace("{apps}", "~/Library/Application Support" if sys.platform == "darwin" else "~/.config")
-    for start, variable, kept in _MOVED_BY:
+    for start, variable, kept in (*agent.relocations, _XDG):
         if name.startswith(start) and (folder := os.environ.get(variable)):
             return Path(folder), kept + name.removeprefix(start)
     return Path.home(), name.removeprefix("~/")
+
+
+def broken(file: ConfigFile, error: Exception) -> CheckoutError:
+    return CheckoutError(f"{file.path} cannot be understood: {error}. Mend it first; nothing was changed.")

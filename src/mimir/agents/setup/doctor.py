@@ -17,8 +17,9 @@ from mimir.agents.client.remote import RemoteEndpoint
 from mimir.agents.client.servers import Server, choose_server
 from mimir.agents.git.checkout import Checkout
 from mimir.agents.setup.configs import open_config
-from mimir.agents.setup.entries import Entry, read_entry
-from mimir.contract.agents import AGENTS, prompts_for_key
+from mimir.agents.setup.server_entries import ServerEntry, read_entry
+from mimir.contract.agents import AGENTS
+from mimir.contract.agents.snippets import prompts_for_key
 from mimir.contract.results import ProjectInfo
 from mimir.errors import MimirError
 
@@ -97,7 +98,7 @@ def _agents(root: Path, server: Server | None) -> Iterator[Finding]:
     for agent in AGENTS.values():
         for name in filter(None, (agent.project_file, agent.user_file)):
             try:
-                entry = read_entry(agent, open_config(name, root))
+                entry = read_entry(agent, open_config(agent, name, root))
                 if entry and entry.is_ours:
                     found = True
                     yield _entry(entry, server, shared=name == agent.project_file)
@@ -108,11 +109,11 @@ def _agents(root: Path, server: Server | None) -> Iterator[Finding]:
         yield Finding("note", "No agent is set up here. Run: mimir connect AGENT")
 
 
-def _entry(entry: Entry, server: Server | None, shared: bool) -> Finding:
-    """Raises if the agent's own server or key does not work."""
+def _entry(entry: ServerEntry, server: Server | None, shared: bool) -> Finding:
+    """Checks one entry. Raises if its own server or key does not work."""
     agent, command, url = entry.agent, entry.command, entry.url
     who = f"{agent.title} ({entry.file})"
-    again = f"Run: mimir connect {agent.name}"
+    again = f"Run: mimir connect {agent.name}{' --user' if agent.project_file and not shared else ''}"
     if command and not shutil.which(command[0]):
         return Finding("problem", f"{who} starts {command[0]}, which is not there. {again}")
     if entry.fields.get("disabled") is True or entry.fields.get("enabled") is False:
@@ -121,6 +122,10 @@ def _entry(entry: Entry, server: Server | None, shared: bool) -> Finding:
         return Finding("problem", f"{who} has a key in a file of the repository. Revoke it. {again}")
     if not command and "MIMIR_TOKEN" in str(entry.fields) and not os.environ.get("MIMIR_TOKEN"):
         return Finding("problem", f"{who} takes its key from MIMIR_TOKEN, which is not set in this shell.")
+    if not shared and not agent.user_workspace_reference and agent.workspace_reference in command:
+        return Finding("problem", f"{who} does not start in a window with no folder, or with several. {again}")
+    if not command and not agent.key_reference and "MIMIR_TOKEN" in str(entry.fields):
+        return Finding("problem", f"{who} names a variable, which {agent.title} may not expand. {again}")
     if command and url:
         named = dict(pairwise(command))
         repo, project = named.get("--repo"), named.get("--project")
@@ -130,5 +135,7 @@ def _entry(entry: Entry, server: Server | None, shared: bool) -> Finding:
             return Finding("note", f"{who} depends on MIMIR_TOKEN, which few agents pass on. Run: mimir login {url}")
     if server and (url or "--local" in command) and url != server.url:
         return Finding("note", f"{who} uses {url or 'the local data folder'}, but commands use {server.url}. {again}")
-    asks = " It asks for the key when it starts." if prompts_for_key(entry.fields) else ""
+    if missing := agent.default_fields.keys() - entry.fields.keys():
+        return Finding("note", f"{who} works better with {', '.join(sorted(missing))}. {again}")
+    asks = " It asks for the key when it starts." if prompts_for_key(agent, entry.fields) else ""
     return Finding("ok", f"{who} is set up.{asks}")

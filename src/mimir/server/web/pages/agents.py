@@ -2,7 +2,8 @@
 
 from starlette.responses import Response
 
-from mimir.contract.agents import AGENTS, connect_line, instruction_text, manual_config
+from mimir.contract.agents import AGENTS
+from mimir.contract.agents.snippets import connect_line, instruction_text, manual_config
 from mimir.contract.errors import NotFound
 from mimir.server.web.page import Page, Visit
 

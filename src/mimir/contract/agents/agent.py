@@ -1,0 +1,87 @@
+"""What Mimir must know about a coding agent to set it up.
+
+A file's name is relative to the checkout, unless it starts with `~/` or with `{apps}/`, which stands for the
+platform's folder of application settings.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+SERVER_NAME = "mimir"
+
+
+class Hook(NamedTuple):
+    """A command that the agent runs when a session starts."""
+
+    project_file: str
+    user_file: str | None
+    event: str = "SessionStart"
+    shape: Literal["grouped", "flat", "cursor"] = "grouped"
+
+
+class AllowRule(NamedTuple):
+    """An item in a list of the agent's settings that lets it call Mimir's tools without asking."""
+
+    project_file: str
+    user_file: str
+    path: tuple[str, ...]
+    rule: str
+
+
+class Relocation(NamedTuple):
+    """An environment variable that moves the user's files whose names begin with `start`."""
+
+    start: str
+    variable: str
+    kept: str = ""  # the part of `start` that stays, below the folder that the variable names
+
+
+class Agent(NamedTuple):
+    name: str
+    title: str
+    # "tested": the tests run it. "confirmed": checked against its vendor's documentation or source.
+    # "unconfirmed": `mimir connect` only prints the steps.
+    status: Literal["tested", "confirmed", "unconfirmed"]
+    basis: str
+    docs: str
+    next_step: str
+
+    # Where its servers are listed.
+    user_file: str
+    project_file: str | None = None
+    section: str = "mcpServers"
+    preferred_suffix: str | None = None  # it reads the file with this suffix instead, if there is one
+    relocations: tuple[Relocation, ...] = ()  # the first that applies
+    windows_user_file: str | None = None
+    aliases: tuple[str, ...] = ()
+
+    # The entry that starts the bridge.
+    bridge_fields: Mapping[str, Any] = {}
+    command_is_list: bool = False  # one list, in place of `command` and `args`
+    workspace_reference: str | None = None  # set where a server may start outside the open folder
+    user_workspace_reference: str | None = None  # the same for the user's file, which also serves windows with none
+
+    # The entry that calls the server directly.
+    http_fields: Mapping[str, Any] | None = {}  # None: it cannot call a private server directly
+    url_field: str = "url"
+    headers_field: str = "headers"
+    key_reference: str | None = None  # how its configuration names the key without holding it
+    key_field: str | None = None  # where that reference goes, if not in the Authorization header
+    key_prompt: Mapping[str, Any] | None = None  # the item of the file's `inputs` that the reference names
+
+    # Fields of either entry. Where the user has given one another value, that stays.
+    default_fields: Mapping[str, Any] = {}
+    allow_fields: Mapping[str, Any] = {}  # they let it call Mimir's tools without asking
+    allow_rule: AllowRule | None = None
+    allows_by_default: bool = False
+
+    instruction_file: str | None = "AGENTS.md"
+    instruction_rivals: tuple[str, ...] = ()  # it reads only the first of these that exists
+    instruction_fallback: str | None = None  # read only while `instruction_file` is missing, or imports it with @
+    user_instruction_file: str | None = None
+
+    hook: Hook | None = None
+
+    @property
+    def confirmed(self) -> bool:
+        return self.status != "unconfirmed"
