@@ -8,19 +8,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from msgspec.structs import replace
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from mimir import redact
-from mimir.access.caller import Caller
+from mimir.access.caller import Caller, RefusedCredential
 from mimir.contract.errors import ServiceError
 from mimir.storage import clock
 from mimir.storage.database import Database
 from mimir.storage.tables.access import audit, credentials, projects
+from mimir.storage.tables.base import Id
 
 log = logging.getLogger(__name__)
 Row = dict[str, Any]
 _INSERT = insert(audit).values(
-    project_id=select(projects.c.id).where(projects.c.name == bindparam("project")).scalar_subquery(),
+    project_id=func.coalesce(
+        bindparam("known_project_id", type_=Id),
+        select(projects.c.id).where(projects.c.name == bindparam("project")).scalar_subquery(),
+    ),
     project=bindparam("project"),
 )
 _FLUSH_SECONDS = 0.025
@@ -37,6 +42,7 @@ class Action:
         self.tool = tool
         self.is_read = is_read
         self.project: str | None = None
+        self.project_id: int | None = None  # needed only where the action changes what `project` names
         self.path: str | None = None
         self.detail: str | None = None
         self.committed: Row | None = None
@@ -59,6 +65,7 @@ class Action:
             "credential_name": self.caller.credential_name,
             "tool": self.tool,
             "project": self.project,
+            "known_project_id": self.project_id,
             "path": self.path,
             "detail": printable(self.detail, 300) if self.detail else None,
             "outcome": outcome,
@@ -106,9 +113,24 @@ class Audit:
             action.detail = detail
             yield action, connection
 
-    def refusal(self, error: ServiceError, tool: str, caller: Caller | None, address: str | None) -> None:
+    def refusal(
+        self,
+        error: ServiceError,
+        tool: str,
+        caller: Caller | None,
+        address: str | None,
+        *,
+        project: str | None = None,
+        path: str | None = None,
+        detail: str | None = None,
+    ) -> None:
         """Records a request that was turned away, at a bounded rate so that a flood cannot fill the disk."""
-        row = Action(self.database, caller or Caller(user_id=0, user="", address=address), tool, False).row(error.code)
+        if isinstance(error, RefusedCredential):
+            caller = replace(error.caller, address=address)
+        action = Action(self.database, caller or Caller(user_id=0, user="", address=address), tool, False)
+        action.project, action.path = (printable(text, 200) if text else None for text in (project, path))
+        action.detail = detail
+        row = action.row(error.code)
         for observe in self.observers:
             observe(row)
         source = f"{row['credential_id']} {address}"

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from mimir.contract.errors import Forbidden
+from mimir.contract.errors import Forbidden, Unauthorized
 
 
 class Caller(Struct, frozen=True, kw_only=True):
@@ -26,6 +26,14 @@ class Caller(Struct, frozen=True, kw_only=True):
     def require_admin(self) -> None:
         if not self.is_admin:
             raise Forbidden("Only an admin may do this.")
+
+
+class RefusedCredential(Unauthorized):
+    """A credential that is known but no longer good. The audit log names it."""
+
+    def __init__(self, message: str, caller: Caller) -> None:
+        super().__init__(message)
+        self.caller = caller
 
 
 # Whoever runs a server command holds the database, and so has an admin's rights without being a user.

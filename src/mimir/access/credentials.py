@@ -1,14 +1,14 @@
 """Credentials: what an agent holds to act for a user. An API key is one kind, and an OAuth authorization another."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from msgspec import Struct
 from sqlalchemy import Connection, bindparam, insert, or_, select, update
 
 from mimir.access.audit import Audit, printable
-from mimir.access.caller import Caller
+from mimir.access.caller import Caller, RefusedCredential
 from mimir.access.tokens import token_hash
 from mimir.access.users import user_id, why_disabled
 from mimir.contract.errors import Conflict, NotFound, Unauthorized
@@ -62,7 +62,7 @@ class Credentials:
             held = {"hash": token_hash(token), "now": clock.now()}
             row = connection.execute(_BY_ACCESS_TOKEN if is_oauth else _BY_KEY, held).first()
             if row is None or status_of(row) != "active":
-                raise Unauthorized(_why_refused(row, is_oauth))
+                raise _refusal(row, is_oauth)
             held_to = frozenset(connection.scalars(_HELD_TO, {"id": row.id})) if row.restricted else None
         if clock.now() - (row.last_used_at or 0) > 60 * clock.SECOND:
             self._audit.note_use(row.id)
@@ -106,10 +106,11 @@ class Credentials:
         return f"{row.user}/{row.name}"
 
 
-def add(connection: Connection, project_ids: Iterable[int], **values: Any) -> int:
-    """Stores a credential that is held to these projects, or to none if there are none, and gives its id."""
-    held_to = set(project_ids)
-    values |= {"restricted": bool(held_to), "created_at": clock.now()}
+def add(connection: Connection, project_ids: Iterable[int], lifetime: timedelta | None, **values: Any) -> int:
+    """Stores a credential that is held to these projects, if any are given, and returns its id."""
+    held_to, now = set(project_ids), clock.now()
+    expires_at = now + int(lifetime.total_seconds() * clock.SECOND) if lifetime else None
+    values |= {"restricted": bool(held_to), "created_at": now, "expires_at": expires_at}
     id_: int = connection.execute(insert(credentials).values(values).returning(credentials.c.id)).scalar_one()
     for project_id in held_to:
         connection.execute(insert(credential_projects).values(credential_id=id_, project_id=project_id))
@@ -182,12 +183,15 @@ def _bearer_token(authorization: str | None) -> str:
     return token
 
 
-def _why_refused(row: AnyRow | None, is_oauth: bool) -> str:
-    status = row and status_of(row)
-    if row and status == "disabled":
-        return f"This key's user is disabled. {why_disabled(row)}"
-    if is_oauth:
-        return f"This authorization is {status}. Sign in again." if row else "This token has expired, or is not ours."
-    if row:
-        return f"This key is {status}. Mint a new one with `mimir key create`."
-    return "This server does not know that key. Check it, or mint one with `mimir key create`."
+def _refusal(row: AnyRow | None, is_oauth: bool) -> Unauthorized:
+    if row is None and is_oauth:
+        return Unauthorized("This token has expired, or is not from this server.")
+    if row is None:
+        return Unauthorized("This server does not know that key. Check it, or mint one with `mimir key create`.")
+    if (status := status_of(row)) == "disabled":
+        message = f"This key's user is disabled. {why_disabled(row)}"
+    elif is_oauth:
+        message = f"This authorization is {status}. Sign in again."
+    else:
+        message = f"This key is {status}. Get a new one with `mimir login` or `mimir key create`."
+    return RefusedCredential(message, caller_of(row, None))

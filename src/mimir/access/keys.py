@@ -12,7 +12,6 @@ from mimir.access.names import checked_name, unused_name
 from mimir.access.tokens import new_token, token_hash
 from mimir.access.users import user_id
 from mimir.contract.errors import Conflict, InvalidParams
-from mimir.storage import clock
 from mimir.storage.database import AnyRow
 from mimir.storage.tables.access import credentials as table
 
@@ -55,11 +54,11 @@ class Keys(credentials.Credentials):
             key_id = credentials.add(
                 connection,
                 (roles.visible(connection, caller, project).id for project in project_names),
+                expires_in,
                 kind="key",
                 user_id=owner,
                 name=name,
                 read_only=read_only,
-                expires_at=clock.now() + int(expires_in.total_seconds() * clock.SECOND) if expires_in else None,
                 **_stored(secret),
             )
             action.detail = credentials.label(user, name, key_id)

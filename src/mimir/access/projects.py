@@ -5,19 +5,31 @@ from contextlib import contextmanager
 from typing import Literal
 
 from msgspec import Struct
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Table, delete, insert, literal, select, update
 
-from mimir.access import roles
+from mimir.access import grants, roles
 from mimir.access.audit import Audit
-from mimir.access.caller import Caller
+from mimir.access.caller import CONSOLE, Caller
+from mimir.access.grants import RANK, ROLES
 from mimir.access.names import checked_name, name_from, unused_name
 from mimir.access.roles import Project
+from mimir.access.teams import team_id
 from mimir.access.users import user_id
 from mimir.contract.arguments import Role
 from mimir.contract.errors import Conflict, InvalidParams
 from mimir.contract.repos import repo_key
 from mimir.storage import clock
-from mimir.storage.tables.access import project_grants, project_includes, project_repos, projects, users
+from mimir.storage.tables.access import (
+    access_requests,
+    prefix_grants,
+    project_grants,
+    project_includes,
+    project_repos,
+    projects,
+    team_grants,
+    teams,
+    users,
+)
 from mimir.storage.tables.base import new_epoch
 
 Openness = Literal["private", "read", "write"]
@@ -28,6 +40,8 @@ class ProjectSettings(Struct):
     grants: dict[str, Role]
     includes: list[str]
     former_repos: list[str]
+    team_grants: dict[str, Role]
+    prefix_grants: list[tuple[str, str, Role]]  # the team, prefix and role of those that cover its repo
 
 
 class Projects:
@@ -50,17 +64,18 @@ class Projects:
     def settings(self, caller: Caller, project: str) -> ProjectSettings:
         with self._database.read() as connection:
             found = roles.managed(connection, caller, project)
-            grants = select(users.c.name, project_grants.c.role).join(users).order_by(users.c.name)
+            by_user = select(users.c.name, project_grants.c.role).join(users).order_by(users.c.name)
+            by_team = select(teams.c.name, team_grants.c.role).join(teams).order_by(teams.c.name)
+            by_prefix = select(teams.c.name, prefix_grants.c.prefix, prefix_grants.c.role).join(teams)
             includes = select(projects.c.name).join(project_includes, project_includes.c.included_id == projects.c.id)
             repos = select(project_repos.c.repo).where(project_repos.c.project_id == found.id)
             return ProjectSettings(
                 found,
-                {
-                    row.name: row.role
-                    for row in connection.execute(grants.where(project_grants.c.project_id == found.id))
-                },
+                dict(connection.execute(by_user.where(project_grants.c.project_id == found.id)).all()),
                 sorted(connection.scalars(includes.where(project_includes.c.project_id == found.id))),
                 sorted(set(connection.scalars(repos)) - {found.repo}),
+                dict(connection.execute(by_team.where(team_grants.c.project_id == found.id)).all()),
+                sorted(connection.execute(by_prefix.where(grants.covers(literal(found.repo or ""))))),
             )
 
     def create(self, caller: Caller, owner: str, *, name: str | None = None, repo: str | None = None) -> str:
@@ -78,28 +93,38 @@ class Projects:
             else:
                 raise InvalidParams("A project needs a name or a repo.")
             action.project = name
-            self._insert(connection, user_id(connection, owner, active=True), name, key)
+            owner_id = user_id(connection, owner, active=True)
+            _make_owner(connection, self._insert(connection, name, key), owner_id)
         return name
 
     def create_on_first_write(self, connection: Connection, caller: Caller, key: str) -> Project:
-        """In the writer's transaction. Whoever loses a race gets the winner's project, with their own role in it."""
+        """Creates a repo's project in the writer's transaction. Whoever loses a race gets the winner's project."""
         roles.require_may_create(caller)
         self._database.serialize(connection, "projects")
         if not roles.by_repo(connection, caller, key):
-            self._insert(connection, caller.user_id, _name_for_repo(connection, key), key)
+            roles.require_may_claim(connection, caller, key)
+            project_id = self._insert(connection, _name_for_repo(connection, key), key)
+            # Someone who writes as a team's member gets nothing of their own, which would outlast the membership.
+            if all(
+                each.role == "read" for each in grants.find(connection, project_id=project_id, user_id=caller.user_id)
+            ):
+                _make_owner(connection, project_id, caller.user_id)
         return roles.named(connection, caller, key)
 
     def grant(self, caller: Caller, project: str, user: str, role: Role | None) -> None:
-        """No role revokes the grant."""
-        tool, detail = ("project_grant", f"{user} {role}") if role else ("project_revoke", user)
-        with self._change(caller, tool, project, detail) as (connection, found):
-            grantee = user_id(connection, user)
-            held = delete(project_grants).where(project_grants.c.project_id == found.id)
-            connection.execute(held.where(project_grants.c.user_id == grantee))
-            if role:
-                connection.execute(insert(project_grants).values(project_id=found.id, user_id=grantee, role=role))
-            if not caller.is_admin and not roles.owners(connection, found.id):
-                raise Conflict("That would leave the project with no owner. Make someone else an owner first.")
+        """Gives a user a role in place of the one they had, or with no role revokes their grant."""
+        with self._regrant(caller, project, user, role) as (connection, found):
+            grantee = {"project_id": found.id, "user_id": user_id(connection, user)}
+            _replace_grant(connection, project_grants, grantee, role)
+            met = ROLES[1 : RANK[role] + 1]
+            connection.execute(delete(access_requests).filter_by(**grantee).where(access_requests.c.role.in_(met)))
+
+    def grant_team(self, caller: Caller, project: str, team: str, role: Role | None) -> None:
+        """As `grant`, for a team."""
+        with self._regrant(caller, project, f"team {team}", role) as (connection, found):
+            _replace_grant(
+                connection, team_grants, {"project_id": found.id, "team_id": team_id(connection, team)}, role
+            )
 
     def open(self, caller: Caller, project: str, openness: Openness) -> None:
         with self._change(caller, "project_open", project, openness) as (connection, found):
@@ -150,8 +175,21 @@ class Projects:
             action.project = found.name
             roles.lock(connection, found.id)
             yield connection, roles.managed(connection, caller, found.name)
+            action.project_id = found.id
 
-    def _insert(self, connection: Connection, owner_id: int, name: str, key: str | None) -> None:
+    @contextmanager
+    def _regrant(
+        self, caller: Caller, project: str, grantee: str, role: Role | None
+    ) -> Iterator[tuple[Connection, Project]]:
+        """A change of grants. Only the command line may take a project's last owner away."""
+        tool, detail = ("project_grant", f"{grantee} {role}") if role else ("project_revoke", grantee)
+        with self._change(caller, tool, project, detail) as (connection, found):
+            had_owner = roles.owners(connection, found.id)
+            yield connection, found
+            if had_owner and caller is not CONSOLE and not roles.owners(connection, found.id):
+                raise Conflict("That would leave the project with no owner. Make someone else an owner first.")
+
+    def _insert(self, connection: Connection, name: str, key: str | None) -> int:
         values = insert(projects).values(
             name=name,
             repo=key,
@@ -161,10 +199,20 @@ class Projects:
             memory_count=0,
             created_at=clock.now(),
         )
-        project_id = connection.scalar(values.returning(projects.c.id))
-        connection.execute(insert(project_grants).values(project_id=project_id, user_id=owner_id, role="owner"))
+        project_id: int = connection.execute(values.returning(projects.c.id)).scalar_one()
         if key:
             connection.execute(insert(project_repos).values(repo=key, project_id=project_id))
+        return project_id
+
+
+def _make_owner(connection: Connection, project_id: int, owner_id: int) -> None:
+    connection.execute(insert(project_grants).values(project_id=project_id, user_id=owner_id, role="owner"))
+
+
+def _replace_grant(connection: Connection, table: Table, grantee: dict[str, int], role: Role | None) -> None:
+    connection.execute(delete(table).filter_by(**grantee))
+    if role:
+        connection.execute(insert(table).values(**grantee, role=role))
 
 
 def _role(openness: Openness) -> str | None:
@@ -187,3 +235,4 @@ def _name_for_repo(connection: Connection, key: str) -> str:
 def _require_free_repo(connection: Connection, caller: Caller, key: str, own_id: int | None) -> None:
     if (holder := roles.by_repo(connection, caller, key)) and holder.id != own_id:
         raise Conflict(f"The repo {key} belongs to the project {holder.name}. One repo is one project.")
+    roles.require_may_claim(connection, caller, key)

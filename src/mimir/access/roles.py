@@ -1,25 +1,24 @@
 """Which project is meant, and what the caller may do in it. Every access rule is here."""
 
 from msgspec import Struct
-from sqlalchemy import Connection, and_, bindparam, exists, select
+from sqlalchemy import Connection, bindparam, exists, literal, select
 
+from mimir.access import grants
 from mimir.access.audit import printable
 from mimir.access.caller import Caller
+from mimir.access.grants import RANK, ROLES
 from mimir.access.names import checked_name
 from mimir.contract.arguments import Role
 from mimir.contract.errors import Forbidden, InvalidParams, NotFound
 from mimir.contract.repos import repo_key
 from mimir.storage.database import AnyRow
-from mimir.storage.tables.access import project_grants, project_includes, project_repos, projects, users
+from mimir.storage.tables.access import prefix_grants, project_includes, project_repos, projects, team_members, teams
 
-_RANK: dict[str | None, int] = {None: 0, "read": 1, "write": 2, "owner": 3}
+_OWNERS_NAMED = 3
 _PROJECTS = select(
-    projects,
-    project_grants.c.role,
+    *projects.c["id", "name", "repo", "open_role", "epoch", "revision", "memory_count"],
     exists().where(project_includes.c.project_id == projects.c.id).correlate(projects).label("has_includes"),
-).outerjoin(
-    project_grants,
-    and_(project_grants.c.project_id == projects.c.id, project_grants.c.user_id == bindparam("user_id")),
+    *grants.best_ranks(bindparam("user_id")),
 )
 _BY_NAME = _PROJECTS.where(projects.c.name == bindparam("wanted"))
 _BY_REPO = _PROJECTS.where(
@@ -45,10 +44,19 @@ class Project(Struct, frozen=True):
     revision: int
     memory_count: int
     has_includes: bool
-    role: Role | None  # after the limits of the caller's key
+    role: Role | None  # after the limits of the caller's credential
 
     def allows(self, role: Role) -> bool:
-        return _RANK[self.role] >= _RANK[role]
+        return RANK[self.role] >= RANK[role]
+
+
+class NoAccess(Forbidden):
+    """A refusal that a grant would cure."""
+
+    def __init__(self, message: str, project: str, role: Role) -> None:
+        super().__init__(message)
+        self.project = project
+        self.role = role
 
 
 def by_repo(connection: Connection, caller: Caller, key: str) -> Project | None:
@@ -77,8 +85,13 @@ def require(connection: Connection, caller: Caller, project: Project, role: Role
         raise Forbidden("This key is held to other projects. Use another key.")
     if caller.read_only and project.role:
         raise Forbidden("This key is read-only. Use a key that may write.")
-    whom = " or ".join(owners(connection, project.id)) or "an admin"
-    raise Forbidden(f"You have no {role} access to the project {project.name}. Ask {whom} for it.")
+    whom = " or ".join(owners(connection, project.id)[:_OWNERS_NAMED]) or "an admin"
+    raise NoAccess(
+        f"You have no {role} access to the project {project.name}. Ask {whom} for it. "
+        f"The server's page /request?project={project.name} does that.",
+        project.name,
+        role,
+    )
 
 
 def require_may_create(caller: Caller) -> None:
@@ -86,6 +99,19 @@ def require_may_create(caller: Caller) -> None:
         raise Forbidden("This key is read-only. Use a key that may write.")
     if caller.project_ids is not None:
         raise Forbidden("This repo has no project, and a key that is held to some projects cannot create one.")
+
+
+def require_may_claim(connection: Connection, caller: Caller, key: str) -> None:
+    """Repos under a prefix that teams may write in are theirs, or an outsider could own what their agents read."""
+    writing = select(teams.c.id, teams.c.name, prefix_grants.c.prefix).join(prefix_grants)
+    holders = connection.execute(writing.where(grants.covers(literal(key)), prefix_grants.c.role != "read")).all()
+    if holders and not caller.is_admin:
+        own = set(connection.scalars(select(team_members.c.team_id).where(team_members.c.user_id == caller.user_id)))
+        if own.isdisjoint(team.id for team in holders):
+            raise Forbidden(
+                f"Repos under {holders[0].prefix} belong to the team {holders[0].name}. "
+                "Ask an admin to add you to it, or to create the project."
+            )
 
 
 def visible(connection: Connection, caller: Caller, name_or_repo: str) -> Project:
@@ -115,9 +141,8 @@ def every(connection: Connection, caller: Caller) -> list[Project]:
 
 
 def owners(connection: Connection, project_id: int) -> list[str]:
-    owning = and_(project_grants.c.project_id == project_id, project_grants.c.role == "owner")
-    names = select(users.c.name).join(project_grants).where(owning, users.c.disabled_at.is_(None))
-    return sorted(connection.scalars(names))
+    """The active users who own the project, themselves or through a team."""
+    return sorted({grant.user for grant in grants.find(connection, project_id=project_id, owners_only=True)})
 
 
 def lock(connection: Connection, project_id: int) -> int:
@@ -129,8 +154,8 @@ def lock(connection: Connection, project_id: int) -> int:
 
 
 def _project(row: AnyRow, caller: Caller) -> Project:
-    project_id, name, repo, open_role, epoch, revision, memory_count, _, granted, has_includes = row
-    role = granted if _RANK[granted] >= _RANK[open_role] else open_role
+    project_id, name, repo, open_role, epoch, revision, memory_count, has_includes, *ranks = row
+    role = ROLES[max(RANK[open_role], *ranks)]
     if caller.project_ids is not None and project_id not in caller.project_ids:
         role = None
     elif caller.read_only and role:

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 from sqlalchemy import Connection, delete, func, insert, select, update
 
+from mimir.access import grants
 from mimir.access.audit import Audit
 from mimir.access.caller import CONSOLE, Caller
 from mimir.access.names import checked_name
@@ -12,11 +13,12 @@ from mimir.access.tokens import new_token, token_hash
 from mimir.contract.errors import Conflict, NotFound, Unauthorized
 from mimir.storage import clock
 from mimir.storage.database import AnyRow
-from mimir.storage.tables.access import credentials, logins, password_links, project_grants, projects, users
+from mimir.storage.tables.access import credentials, device_codes, identities, logins, password_links, users
 from mimir.storage.tables.spend import route_grants
 
 FIRST_USER = "admin"
 LINK_DAYS = 3
+_USERS = select(users, identities.c.email, identities.c.subject).outerjoin(identities)
 
 
 class User(Struct):
@@ -25,6 +27,8 @@ class User(Struct):
     has_password: bool
     disabled: bool
     created_at: datetime
+    disabled_by_provider: bool
+    identity: str | None  # their address or subject at the identity provider
 
 
 class Affected(Struct):
@@ -61,17 +65,21 @@ class Users:
     def all(self, caller: Caller) -> list[User]:
         caller.require_admin()
         with self._database.read() as connection:
-            rows = connection.execute(select(users).order_by(users.c.name)).all()
-        return [
-            User(
-                row.name,
-                row.is_admin,
-                bool(row.password_hash),
-                bool(row.disabled_at),
-                clock.to_datetime(row.created_at),
-            )
-            for row in rows
-        ]
+            return [_user(row) for row in connection.execute(_USERS.order_by(users.c.name))]
+
+    def get(self, caller: Caller, name: str) -> User:
+        if name != caller.user:
+            caller.require_admin()
+        with self._database.read() as connection:
+            return _user(find_user(connection, name))
+
+    def set_admin(self, caller: Caller, name: str, is_admin: bool) -> None:
+        with self._audit.change(caller, "user_promote" if is_admin else "user_demote", name) as (_, connection):
+            caller.require_admin()
+            target = user_id(connection, name)
+            if target == caller.user_id and not is_admin:
+                raise Conflict("You cannot give up your own admin rights. Ask another admin.")
+            connection.execute(update(users).where(users.c.id == target).values(is_admin=is_admin))
 
     def disable(self, caller: Caller, name: str) -> Affected:
         with self._audit.change(caller, "user_disable", name) as (_, connection):
@@ -79,26 +87,20 @@ class Users:
             target = user_id(connection, name)
             if target == caller.user_id:
                 raise Conflict("You cannot disable yourself. Ask another admin.")
-            connection.execute(update(users).where(users.c.id == target).values(disabled_at=clock.now()))
-            for table in (logins, password_links):
-                connection.execute(delete(table).where(table.c.user_id == target))
+            mark_disabled(connection, target, by_provider=False)
             keys = select(credentials.c.name).where(credentials.c.user_id == target, credentials.c.revoked_at.is_(None))
-            owned = select(project_grants.c.project_id).where(project_grants.c.role == "owner")
-            still_owned = owned.join(users).where(users.c.disabled_at.is_(None))
-            ownerless = select(projects.c.name).where(
-                projects.c.id.in_(owned.where(project_grants.c.user_id == target)), projects.c.id.not_in(still_owned)
-            )
-            return Affected(sorted(connection.scalars(keys)), sorted(connection.scalars(ownerless)))
+            owned = {grant.project for grant in grants.find(connection, user_id=target) if grant.role == "owner"}
+            still_owned = {grant.project for grant in grants.find(connection, owners_only=True)}
+            return Affected(sorted(connection.scalars(keys)), sorted(owned - still_owned))
 
     def enable(self, caller: Caller, name: str) -> None:
+        """Undoes a disabling. The admin's word counts as the provider's, for as long as that would."""
         with self._audit.change(caller, "user_enable", name) as (_, connection):
             caller.require_admin()
-            target = users.c.id == user_id(connection, name)
-            # Grants that the disabling ended stay over, though upkeep may not have closed them yet.
-            keys = select(credentials.c.id).join(users).where(target, users.c.disabled_at.is_not(None))
-            still_open = update(route_grants).where(route_grants.c.key_id.in_(keys), route_grants.c.ended_at.is_(None))
-            connection.execute(still_open.values(expires_at=route_grants.c.created_at))
-            connection.execute(update(users).where(target).values(disabled_at=None))
+            target = user_id(connection, name)
+            mark_enabled(connection, target)
+            lapsed = update(identities).where(identities.c.user_id == target)
+            connection.execute(lapsed.values(confirmed_at=clock.now()))
 
     def password_link(self, caller: Caller, name: str) -> str:
         """The path of a one-time page for setting a password. It replaces the user's earlier one."""
@@ -133,11 +135,44 @@ def why_disabled(user: AnyRow) -> str:
     return "Ask an admin."
 
 
-def user_id(connection: Connection, name: str, *, active: bool = False) -> int:
+def mark_disabled(connection: Connection, target: int, *, by_provider: bool) -> None:
+    """Ends the user's logins. Their credentials are refused for as long as they stay disabled."""
+    disabling = update(users).where(users.c.id == target)
+    connection.execute(disabling.values(disabled_at=clock.now(), disabled_by_provider=by_provider))
+    for table in (logins, password_links, device_codes):
+        connection.execute(delete(table).where(table.c.user_id == target))
+
+
+def mark_enabled(connection: Connection, target: int) -> None:
+    # Grants that the disabling ended stay over, though upkeep may not have closed them yet.
+    keys = select(credentials.c.id).join(users).where(users.c.id == target, users.c.disabled_at.is_not(None))
+    still_open = update(route_grants).where(route_grants.c.key_id.in_(keys), route_grants.c.ended_at.is_(None))
+    connection.execute(still_open.values(expires_at=route_grants.c.created_at))
+    connection.execute(update(users).where(users.c.id == target).values(disabled_at=None, disabled_by_provider=False))
+
+
+def find_user(connection: Connection, name: str) -> AnyRow:
     name = checked_name("user", name)
-    row = connection.execute(select(users.c.id, users.c.disabled_at).where(users.c.name == name)).first()
+    row = connection.execute(_USERS.where(users.c.name == name)).first()
     if row is None:
         raise NotFound(f"There is no user {name}. An admin adds one with: mimir user add {name}")
+    return row
+
+
+def user_id(connection: Connection, name: str, *, active: bool = False) -> int:
+    row = find_user(connection, name)
     if active and row.disabled_at:
-        raise Conflict(f"The user {name} is disabled. An admin undoes that with: mimir user enable {name}")
+        raise Conflict(f"The user {row.name} is disabled. An admin undoes that with: mimir user enable {row.name}")
     return int(row.id)
+
+
+def _user(row: AnyRow) -> User:
+    return User(
+        name=row.name,
+        is_admin=row.is_admin,
+        has_password=bool(row.password_hash),
+        disabled=bool(row.disabled_at),
+        created_at=clock.to_datetime(row.created_at),
+        disabled_by_provider=row.disabled_by_provider,
+        identity=row.email or row.subject,
+    )

@@ -29,6 +29,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     "On the server": {
         "serve": ("serve:serve", "Run the server."),
         "user": ("user:user", "Manage users."),
+        "team": ("team:team", "Manage teams and their grants."),
         "key": ("key:key", "Manage API keys and their budgets."),
         "project": ("project:project", "Manage projects and who may use them."),
         "audit": ("audit:audit", "Print the audit record."),

@@ -17,9 +17,10 @@ _ALL_TIME = timedelta(days=36500)
 
 @click.command()
 @click.option("--user")
-@click.option("--key", help="A key's name.")
+@click.option("--key", help="A key's name, USER/NAME or id.")
 @click.option("--tool")
 @click.option("--project", help="A name or a repo.")
+@click.option("--path", help="A memory, or a folder.")
 @click.option("--outcome", help="ok, or an error code.")
 @click.option("--since", type=duration, metavar="DURATION", help="Such as 2h or 7d.")
 @click.option(
@@ -44,7 +45,10 @@ def audit(since: timedelta | None, limit: int | None, as_json: bool, **filters: 
     print_table(
         ("time", "user", "key", "tool", "project", "path", "outcome", "ms", "address", "detail"),
         (
-            (e.time, e.user, e.key, e.tool, e.project, e.path, e.outcome, f"{e.duration_ms:.1f}", e.address, e.detail)
+            (
+                *(e.time, e.user, e.key and f"{e.key} #{e.key_id}", e.tool, e.project, e.path, e.outcome),
+                *(f"{e.duration_ms:.1f}", e.address, e.detail),
+            )
             for e in islice(entries, limit or _TABLE_ROWS)
         ),
     )

@@ -5,6 +5,7 @@ from typing import get_args
 
 import click
 
+from mimir.access import reach
 from mimir.access.caller import CONSOLE
 from mimir.access.projects import Openness
 from mimir.access.users import FIRST_USER
@@ -68,8 +69,9 @@ def list_projects(as_json: bool) -> None:
 @click.argument("role", type=click.Choice(get_args(Role)))
 def grant(name: str, user: str, role: Role) -> None:
     """Give a user a role, in place of the one they had."""
-    open_services().projects.grant(CONSOLE, name, user, role)
-    click.echo(f"Granted {role} to {user}.")
+    services = open_services()
+    services.projects.grant(CONSOLE, name, user, role)
+    click.echo(f"Granted {role} to {user}. {reach.of_user_in_project(services.audit, CONSOLE, user, name)}")
 
 
 @project.command()
@@ -77,14 +79,14 @@ def grant(name: str, user: str, role: Role) -> None:
 @click.argument("user")
 def revoke(name: str, user: str) -> None:
     """Take a user's grant away, from their next call."""
-    projects = open_services().projects
-    projects.grant(CONSOLE, name, user, None)
-    settings = projects.settings(CONSOLE, name)
-    click.echo(f"{user} has no grant now.")
-    if settings.project.open_role:
-        click.echo(f"The project is still open for all users to {settings.project.open_role}.")
-    if "owner" not in settings.grants.values():
-        click.echo(f"It has no owner. Give it one with: mimir project grant {settings.project.name} USER owner")
+    services = open_services()
+    services.projects.grant(CONSOLE, name, user, None)
+    left = reach.of_user_in_project(services.audit, CONSOLE, user, name)
+    click.echo(f"{user} has no grant now. {left}")
+    if not any(
+        each.role == "owner" and not each.is_disabled for each in reach.in_project(services.audit, CONSOLE, name)
+    ):
+        click.echo(f"It has no owner. Give it one with: mimir project grant {left.project} USER owner")
 
 
 @project.command("open")

@@ -2,6 +2,7 @@
 
 import click
 
+from mimir.access import reach
 from mimir.access.caller import CONSOLE
 from mimir.access.users import LINK_DAYS
 from mimir.cli.admin import DEFAULT_PORT, json_option, open_services, print_json_lines, print_table
@@ -34,15 +35,40 @@ def list_users(as_json: bool) -> None:
         print_json_lines(users)
     else:
         rows = [
-            (each.name, each.is_admin, each.has_password, "disabled" if each.disabled else "active") for each in users
+            (each.name, each.is_admin, each.has_password, "disabled" if each.disabled else "active", each.identity)
+            for each in users
         ]
-        print_table(("name", "admin", "password", "status"), rows)
+        print_table(("name", "admin", "password", "status", "single sign-on"), rows)
+
+
+@user.command()
+@click.argument("name")
+def access(name: str) -> None:
+    """List the projects that a user can reach, and where each role comes from."""
+    found = reach.of_user(open_services().audit, CONSOLE, name)
+    print_table(("project", "role", "through"), ((each.project, *source) for each in found for source in each.sources))
+
+
+@user.command()
+@click.argument("name")
+def promote(name: str) -> None:
+    """Make a user an admin."""
+    open_services().users.set_admin(CONSOLE, name, True)
+    click.echo(f"{name} is an admin.")
+
+
+@user.command()
+@click.argument("name")
+def demote(name: str) -> None:
+    """Take a user's admin rights away."""
+    open_services().users.set_admin(CONSOLE, name, False)
+    click.echo(f"{name} is not an admin.")
 
 
 @user.command()
 @click.argument("name")
 def disable(name: str) -> None:
-    """End a user's keys and logins, from their next call."""
+    """End a user's keys, tokens and logins, from their next call."""
     affected = open_services().users.disable(CONSOLE, name)
     click.echo(f"Disabled {name}.")
     if affected.keys:

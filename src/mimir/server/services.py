@@ -8,6 +8,8 @@ from mimir.access.credentials import Credentials
 from mimir.access.keys import Keys
 from mimir.access.projects import Projects
 from mimir.access.rate_limit import RateLimit
+from mimir.access.requests import AccessRequests
+from mimir.access.teams import Teams
 from mimir.access.users import Users
 from mimir.server.settings import Settings
 from mimir.storage.database import Database, connect, sqlite_url
@@ -33,6 +35,8 @@ class Services:
         self.credentials = Credentials(self.audit)
         self.keys = Keys(self.audit)
         self.projects = Projects(self.audit, self.settings.default_access)
+        self.teams = Teams(self.audit)
+        self.access_requests = AccessRequests(self.audit)
         self.rate_limit = RateLimit(self.database, self.settings.rate_limit)
         self.users.create_first()
         self._is_local = is_local
