@@ -2,9 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
+import weakref
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -18,7 +21,11 @@ class Machine:
         self.home = self.folder / "home"
         self.home.mkdir(parents=True)
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+        # Short enough for a socket's path. A listener that a hook left behind ends when this goes.
+        self.temp = Path(tempfile.mkdtemp(prefix="mimir-"))
+        weakref.finalize(self, shutil.rmtree, self.temp, ignore_errors=True)
         self.env = {
+            "TMPDIR": str(self.temp),
             "HOME": str(self.home),
             "PATH": os.environ["PATH"],
             "GIT_CONFIG_NOSYSTEM": "1",

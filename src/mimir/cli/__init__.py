@@ -13,7 +13,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "login": ("login:login", "Save a server's address and your key."),
         "doctor": ("doctor:doctor", "Say why an agent cannot connect."),
         "mcp": ("bridge:mcp", "Serve MCP on standard input and output."),
-        "hook": ("bridge:hook", "Print the digest for an agent's session-start hook."),
+        "hook": ("hook:hook", "Give an agent the memories that bear on its current step."),
         "search": ("memories:search", "Search the project's memory."),
         "read": ("memories:read", "Print one memory."),
         "write": ("memories:write", "Write a memory from standard input."),

@@ -14,11 +14,19 @@ from mimir.agents.git.checkout import Checkout
 from mimir.agents.setup.connect import Setup, program
 from mimir.agents.setup.doctor import describe
 from mimir.cli.checkout import emit, note, scope_options
+from mimir.cli.hook import without_option
 from mimir.cli.login import ask_for_key, log_in
 from mimir.contract.agents import AGENTS, find_agent, snippets
 from mimir.contract.agents.agent import SERVER_NAME, Agent
 from mimir.contract.errors import RateLimited, Unauthorized, Unavailable
+from mimir.contract.recall import Feature, features_in
 from mimir.contract.repos import repo_key
+
+_SENT: dict[Feature, str] = {
+    "prompts": "each prompt",
+    "errors": "the error lines of failed commands",
+    "files": "the names of the files that the agent opens",
+}
 
 
 @click.command(epilog=f"AGENT is one of: {', '.join(AGENTS)}.")
@@ -28,6 +36,7 @@ from mimir.contract.repos import repo_key
 @click.option("--ask", is_flag=True, help="Have the agent ask before it calls Mimir's tools, where it can.")
 @click.option("--print", "print_only", is_flag=True, help="Print the set-up and write nothing.")
 @click.option("--remove", is_flag=True, help="Take the set-up out again.")
+@without_option
 @scope_options
 def connect(
     name: str,
@@ -36,12 +45,13 @@ def connect(
     ask: bool,
     print_only: bool,
     remove: bool,
+    without: str | None,
     repo: str | None,
     project: str | None,
     url: str | None,
     local: bool,
 ) -> None:
-    """Give AGENT the Mimir server, a short block of instructions and, where it has hooks, a digest at each start.
+    """Give AGENT the Mimir server, a short block of instructions and, where it has hooks, memories as it works.
 
     It merges into the files that are there, may be run again, and never writes a key into them.
 
@@ -78,8 +88,9 @@ def connect(
     setup.add_entry(entry)
     setup.add_instructions(snippets.instruction_text(key, project))
     allowed = setup.allow_tools(not ask)
-    setup.set_hook(hook_command)
+    features = setup.set_hooks(hook_command, None if without is None else features_in(without))
     if print_only:
+        _say_what_is_sent(features, server)
         _print_steps(setup)
         return
 
@@ -93,11 +104,24 @@ def connect(
         emit(f"{agent.title} may read and write Mimir's memories without asking you.")
     else:
         emit(f"{agent.title} may ask you before it calls one of Mimir's tools.")
+    _say_what_is_sent(features, server)
     if http:
         emit(snippets.manual_config(agent, server.url if server else "").note)
     elif setup.entry_file == agent.project_file and hook_command[0] != "mimir":
         note("The files name this machine's mimir by its full path. To share them, put mimir on the PATH and rerun.")
     emit(agent.next_step)
+
+
+def _say_what_is_sent(features: list[Feature], server: Server | None) -> None:
+    if not (sent := [what for feature, what in _SENT.items() if feature in features]):
+        return
+    listed = f"{', '.join(sent[:-1])} and {sent[-1]}" if sent[1:] else sent[0]
+    if server:
+        emit(f"To recall memories, hooks send {server.url} {listed}.")
+        emit("Secrets are masked first, and the server stores and logs none of it.")
+    else:
+        emit(f"To recall memories, hooks look up {listed}. Nothing leaves this machine.")
+    emit(f"To switch any of this off, run this again with --without and some of: {','.join(features)}")
 
 
 def _data_dir() -> list[str]:

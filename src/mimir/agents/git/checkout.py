@@ -51,7 +51,8 @@ def records(output: str) -> list[str]:
 class Checkout:
     def __init__(self, root: Path, git_folder: Path) -> None:
         self.root = root
-        self._id_file = git_folder / "mimir-repo"  # worktrees share this folder
+        self.git_folder = git_folder  # worktrees share it
+        self._id_file = git_folder / "mimir-repo"
 
     @classmethod
     def find(cls, folder: Path | None = None) -> Self | None:

@@ -2,12 +2,10 @@
 
 import os
 import re
-import shlex
 import shutil
-import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -18,8 +16,9 @@ from mimir.agents.setup.configs import ConfigFile, broken, open_config
 from mimir.agents.setup.instructions import with_block, without_block
 from mimir.agents.setup.server_entries import project_entries, read_entry
 from mimir.contract.agents import AGENTS
-from mimir.contract.agents.agent import SERVER_NAME, Agent
+from mimir.contract.agents.agent import SERVER_NAME, Agent, Hooks
 from mimir.contract.agents.snippets import prompts_for_key
+from mimir.contract.recall import FEATURES, Feature
 
 _OUR_HEADER = re.compile(r"authorization|x-mimir-.*", re.IGNORECASE)
 # The fields that say how a bridge is started mean nothing in a direct entry.
@@ -38,10 +37,6 @@ def program(shared: bool) -> list[str]:
     return [Path(script).as_posix()] if script else [Path(sys.executable).as_posix(), "-P", "-m", "mimir"]
 
 
-def shell_line(command: list[str]) -> str:
-    return subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
-
-
 class Setup:
     """One agent's files, for the checkout at `root` or, without one, for all of a person's repositories.
 
@@ -51,7 +46,7 @@ class Setup:
     def __init__(self, agent: Agent, root: Path | None, from_scratch: bool = False) -> None:
         self.agent, self.root = agent, root
         self.entry_file = (root and agent.project_file) or agent.user_file
-        self.hook_file = agent.hook and (agent.hook.project_file if root else agent.hook.user_file)
+        self.hook_file = agent.hooks and (agent.hooks.project_file if root else agent.hooks.user_file)
         self.instruction_file = _instruction_file(agent, root) if root else agent.user_instruction_file
         self.notes: list[str] = []
         self._from_scratch = from_scratch
@@ -120,17 +115,26 @@ class Setup:
                     instructions = f"{line}\n\n{instructions}"
             file.text = with_block(file.text, instructions)
 
-    def set_hook(self, command: list[str] | None) -> None:
-        """Has the agent run the command, or with None takes Mimir's hook out."""
-        if not self.hook_file or not (hook := self.agent.hook):
-            return
+    def set_hooks(self, command: list[str], without: Collection[Feature] | None) -> list[Feature]:
+        """Has the agent run the command, and returns the features that are on. None keeps the switches as they are."""
+        if not self.hook_file or not (registered := self.agent.hooks):
+            return []
         with self.editing(self.hook_file) as file:
-            if command:
-                hooks.add_hook(file, hook, shell_line(command))
-            else:
-                hooks.remove_hook(file, hook)
-            if hooks.has_wrapped_hook(file, hook):
-                self.notes.append(f"{file.path} runs `mimir hook` within a command of your own, which stays as it is.")
+            without = hooks.switched_off(file) if without is None else without
+            hooks.add_hooks(file, registered, command, without)
+            self._note_wrapped_hook(file, registered)
+        served = {feature for event in registered.events for feature in event.serves}
+        return [feature for feature in FEATURES if feature in served and feature not in without]
+
+    def _remove_hooks(self) -> None:
+        if self.hook_file and (registered := self.agent.hooks):
+            with self.editing(self.hook_file) as file:
+                hooks.remove_hooks(file, registered)
+                self._note_wrapped_hook(file, registered)
+
+    def _note_wrapped_hook(self, file: ConfigFile, registered: Hooks) -> None:
+        if hooks.has_wrapped_hook(file, registered):
+            self.notes.append(f"{file.path} runs `mimir hook` within a command of your own, which stays as it is.")
 
     def remove(self) -> None:
         with self.editing(self.entry_file) as file:
@@ -140,7 +144,7 @@ class Setup:
                 self._set_key_prompt(file, False)
         if not existing or existing.is_ours:
             self.allow_tools(False)
-        self.set_hook(None)
+        self._remove_hooks()
         in_use = self._blocks_of_others()
         for name in filter(None, [self.instruction_file, *(self.agent.instruction_rivals if self.root else ())]):
             # No block was ever written to a file that is out of bounds.

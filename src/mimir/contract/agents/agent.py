@@ -7,16 +7,27 @@ platform's folder of application settings.
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+from mimir.contract.recall import Feature
+
 SERVER_NAME = "mimir"
+ON_PROMPT: tuple[Feature, ...] = ("prompts", "files", "capture")
+ON_TOOL_USE: tuple[Feature, ...] = ("files", "errors", "capture")
+ON_COMPACTION: tuple[Feature, ...] = ("compaction", "capture")
 
 
-class Hook(NamedTuple):
-    """A command that the agent runs when a session starts."""
+class HookEvent(NamedTuple):
+    name: str
+    serves: tuple[Feature, ...] = ()  # it is left out once all of these are switched off
+    matcher: str | None = None
+
+
+class Hooks(NamedTuple):
+    """Where the agent is told to run `mimir hook`, and on which events. The first is the start of a session."""
 
     project_file: str
     user_file: str | None
-    event: str = "SessionStart"
-    shape: Literal["grouped", "flat", "cursor"] = "grouped"
+    events: tuple[HookEvent, ...]
+    shape: Literal["grouped", "flat", "cursor", "plugin"] = "grouped"
 
 
 class AllowRule(NamedTuple):
@@ -80,7 +91,7 @@ class Agent(NamedTuple):
     instruction_fallback: str | None = None  # read only while `instruction_file` is missing, or imports it with @
     user_instruction_file: str | None = None
 
-    hook: Hook | None = None
+    hooks: Hooks | None = None
 
     @property
     def confirmed(self) -> bool:

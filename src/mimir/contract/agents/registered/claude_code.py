@@ -1,8 +1,9 @@
 """Claude Code."""
 
-from mimir.contract.agents.agent import Agent, AllowRule, Hook, Relocation
+from mimir.contract.agents.agent import ON_PROMPT, ON_TOOL_USE, Agent, AllowRule, HookEvent, Hooks, Relocation
 
 _SETTINGS = (".claude/settings.json", "~/.claude/settings.json")
+_TOOLS = "^(Read|Edit|Write|NotebookEdit|Bash|PowerShell|mcp__mimir__memory_(read|write|edit))$"
 
 AGENT = Agent(
     name="claude-code",
@@ -26,5 +27,18 @@ AGENT = Agent(
     instruction_file="CLAUDE.md",
     instruction_fallback="AGENTS.md",
     user_instruction_file="~/.claude/CLAUDE.md",
-    hook=Hook(*_SETTINGS),
+    hooks=Hooks(
+        *_SETTINGS,
+        events=(
+            HookEvent("SessionStart"),
+            HookEvent("UserPromptSubmit", ON_PROMPT),
+            HookEvent(
+                "PostToolUse",
+                ON_TOOL_USE,
+                _TOOLS,
+            ),
+            HookEvent("PostToolUseFailure", ON_TOOL_USE, "Bash|PowerShell"),
+            HookEvent("SubagentStart", ("subagents",)),
+        ),
+    ),
 )

@@ -1,6 +1,6 @@
 """Codex."""
 
-from mimir.contract.agents.agent import Agent, Hook, Relocation
+from mimir.contract.agents.agent import ON_PROMPT, ON_TOOL_USE, Agent, HookEvent, Hooks, Relocation
 
 # Codex passes on to a server only the variables that its entry lists.
 _BRIDGE_VARIABLES = [
@@ -25,5 +25,14 @@ AGENT = Agent(
     key_field="bearer_token_env_var",
     allow_fields={"default_tools_approval_mode": "approve"},
     user_instruction_file="~/.codex/AGENTS.md",
-    hook=Hook(".codex/hooks.json", "~/.codex/hooks.json"),
+    hooks=Hooks(
+        ".codex/hooks.json",
+        "~/.codex/hooks.json",
+        events=(
+            HookEvent("SessionStart"),
+            HookEvent("UserPromptSubmit", ON_PROMPT),
+            HookEvent("PostToolUse", ON_TOOL_USE, "^(Bash|apply_patch|mcp__mimir__memory_(read|write|edit))$"),
+            HookEvent("SubagentStart", ("subagents",)),
+        ),
+    ),
 )

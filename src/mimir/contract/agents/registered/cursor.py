@@ -1,6 +1,6 @@
 """Cursor."""
 
-from mimir.contract.agents.agent import Agent, Hook
+from mimir.contract.agents.agent import ON_COMPACTION, ON_TOOL_USE, Agent, HookEvent, Hooks
 
 AGENT = Agent(
     name="cursor",
@@ -15,5 +15,14 @@ AGENT = Agent(
     workspace_reference="${workspaceFolder}",
     user_workspace_reference="${workspaceFolder}",
     key_reference="${env:MIMIR_TOKEN}",
-    hook=Hook(".cursor/hooks.json", "~/.cursor/hooks.json", "sessionStart", "cursor"),
+    hooks=Hooks(
+        ".cursor/hooks.json",
+        "~/.cursor/hooks.json",
+        events=(
+            HookEvent("sessionStart"),
+            HookEvent("postToolUse", ON_TOOL_USE),
+            HookEvent("preCompact", ON_COMPACTION),
+        ),
+        shape="cursor",
+    ),
 )

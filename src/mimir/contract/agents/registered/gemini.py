@@ -1,6 +1,8 @@
 """Gemini CLI."""
 
-from mimir.contract.agents.agent import Agent, Hook, Relocation
+from mimir.contract.agents.agent import ON_COMPACTION, ON_PROMPT, ON_TOOL_USE, Agent, HookEvent, Hooks, Relocation
+
+_TOOLS = "^(read_file|read_many_files|write_file|replace|run_shell_command|mcp_mimir_memory_(read|write|edit))$"
 
 AGENT = Agent(
     name="gemini",
@@ -18,5 +20,14 @@ AGENT = Agent(
     allow_fields={"trust": True},
     instruction_file="GEMINI.md",
     user_instruction_file="~/.gemini/GEMINI.md",
-    hook=Hook(".gemini/settings.json", "~/.gemini/settings.json"),
+    hooks=Hooks(
+        ".gemini/settings.json",
+        "~/.gemini/settings.json",
+        events=(
+            HookEvent("SessionStart"),
+            HookEvent("BeforeAgent", ON_PROMPT),
+            HookEvent("AfterTool", ON_TOOL_USE, _TOOLS),
+            HookEvent("PreCompress", ON_COMPACTION, "manual"),
+        ),
+    ),
 )

@@ -1,6 +1,6 @@
 """OpenCode."""
 
-from mimir.contract.agents.agent import Agent
+from mimir.contract.agents.agent import ON_COMPACTION, ON_PROMPT, ON_TOOL_USE, Agent, HookEvent, Hooks
 
 AGENT = Agent(
     name="opencode",
@@ -20,4 +20,16 @@ AGENT = Agent(
     allows_by_default=True,
     instruction_rivals=("AGENTS.md", "CLAUDE.md"),
     user_instruction_file="~/.config/opencode/AGENTS.md",
+    hooks=Hooks(
+        ".opencode/plugins/mimir.js",
+        "~/.config/opencode/plugins/mimir.js",
+        events=(
+            HookEvent("SessionStart"),
+            HookEvent("UserPromptSubmit", ON_PROMPT),
+            HookEvent("PostToolUse", ON_TOOL_USE),
+            HookEvent("SubagentStart", ("subagents",)),
+            HookEvent("PreCompact", ON_COMPACTION),
+        ),
+        shape="plugin",
+    ),
 )

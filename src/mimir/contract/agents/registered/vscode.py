@@ -1,6 +1,6 @@
 """VS Code Copilot."""
 
-from mimir.contract.agents.agent import Agent, Hook
+from mimir.contract.agents.agent import ON_COMPACTION, ON_PROMPT, ON_TOOL_USE, Agent, HookEvent, Hooks
 
 AGENT = Agent(
     name="vscode",
@@ -20,5 +20,16 @@ AGENT = Agent(
     key_reference="${input:mimir-token}",
     key_prompt={"type": "promptString", "id": "mimir-token", "description": "Your Mimir key", "password": True},
     instruction_file=".github/copilot-instructions.md",
-    hook=Hook(".github/hooks/mimir.json", None, shape="flat"),
+    hooks=Hooks(
+        ".github/hooks/mimir.json",
+        None,
+        events=(
+            HookEvent("SessionStart"),
+            HookEvent("UserPromptSubmit", ON_PROMPT),
+            HookEvent("PostToolUse", ON_TOOL_USE),
+            HookEvent("SubagentStart", ("subagents",)),
+            HookEvent("PreCompact", ON_COMPACTION),
+        ),
+        shape="flat",
+    ),
 )

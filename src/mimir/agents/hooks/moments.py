@@ -1,0 +1,68 @@
+"""Recognises the prompts that teach something durable: a correction, or a request to remember."""
+
+import re
+from typing import Literal
+
+PromptMoment = Literal["correction", "remember"]
+
+_READ_CHARS = 2000
+_FEWEST_WORDS = 3  # a bare "no" teaches nothing
+_QUOTED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*|\"[^\"\n]*\"", re.DOTALL | re.MULTILINE)
+_SENTENCE = re.compile(r"[^\s].*?(?:[.!?;:]+(?=\s)|$)", re.MULTILINE)
+_LEAD_IN = r"^(?:(?:ok(?:ay)?|oh|ah|hey|hmm+|ugh|and|also|but|so|please|just|btw|fyi|wait|actually)\b[\s,.!-]*)*"
+_REMEMBER = re.compile(
+    rf"""{_LEAD_IN}(?:
+        (?:(?:can|could|will)\ you\ (?:please\ )?)?(?:remember|memori[sz]e)\b(?!\ (?:when|me|how|what|the\ time)\b)
+      | (?:don't|do\ not|never)\ forget(?:\ that\b|[:,]|\ we\b)
+      | (?:keep|bear)\ (?:this\ |that\ )?in\ mind
+      | (?:always|never)\ (?!mind|seen|heard|had|got|been)[a-z]+(?<![a-rt-z]s)(?<!ed)\b
+    )
+    | \b(?:from\ now\ on|going\ forward|for\ (?:future\ reference|next\ time|the\ future)|in\ (?:the\ )?future,)
+    | \b(?:remember\ (?:this|that)\b(?!\ (?:time|bug))|make\ a\ note|note\ (?:this|that|it)\ down)
+    | \b(?:save|add|put|store|write)\ (?:this|that|it)\ (?:\w+\ )?(?:to|in|into)\ (?:your\ |the\ )?(?:memory|mimir)\b
+    """,
+    re.VERBOSE,
+)
+_CORRECTION = re.compile(
+    rf"""{_LEAD_IN}(?:
+        (?:no|nope|nah|wrong|incorrect)(?:\ no)*\s*[,.!:;—–-](?!\s*(?:thanks|thank\ you|that's\ (?:all|fine|it|ok)
+            |it's\ (?:fine|ok)|go\ ahead|not\ (?:yet|now)|leave\ it|nothing|all\ good|i'm\ good
+            |i\ (?:haven't|don't\ think)))
+      | no\ (?:no|don't|do\ not|use|we|you|not|that's)\b
+      | not\ (?:like\ that|that\ way|there|quite)\b
+      | stop\ [a-z]+ing\b
+      | wrong\ [a-z]+
+      | (?:don't|do\ not)\ (?:ever\b|do\ that|.*\b(?:instead|again|here|in\ this\ (?:repo|project|codebase))\b)
+      | (?:don't|do\ not)\ use\ .*\buse\b
+      | use\ \S+(?:\ \S+)?,\ not\ \S
+    )
+    | ^actually\b.*\b(?:we|not|instead|should|must)\b
+    | \b(?:that|this|it)(?:'s|\ is|\ was)\ (?:still\ |just\ |all\ )?
+        (?:wrong|incorrect|the\ wrong|not\ (?:right|correct|how|what|where|the\ way))\b
+    | \b(?:that|this)\ isn't\ (?:right|correct|how|what|where|the\ way)\b
+    | \byou(?:'re|\ are)\ (?:wrong|mistaken|not\ supposed|using\ the\ wrong)
+    | \byou\ (?:should(?:n't|\ not)?\ have|should\ never|forgot|keep\ [a-z]+ing
+        |got\ (?:it|that|this)\ wrong|\w+\ the\ wrong)\b
+    | \bi(?:'ve|\ have)?\ (?:already\ |just\ )?(?:told\ you|said\ (?:to|not|no|don't|never)|asked\ you\ (?:to|not))\b
+    | \bwe\ (?:never|always|no\ longer|(?:don't|do\ not)\ (?:use|do|allow|commit|put|write|edit))\b
+    | \bwe\ use\ .*\b(?:not|instead|never)\b
+    """,
+    re.VERBOSE,
+)
+_REPROACH = re.compile(r"\bwhy (?:did|are|would) you\b.*\b(?:instead|again)\b|\bhow many times (?:do|have|must) i\b")
+_SPEAKS_OF_MEMORY = re.compile(r"\b(?:i|you|we|to|should|will|must|not|n't) remember\b")
+
+
+def prompt_moment(prompt: str) -> PromptMoment | None:
+    """Reads English only. Code, quotations and questions do not count."""
+    text = _QUOTED.sub("…", prompt[:_READ_CHARS].lower().replace("’", "'"))
+    if len(text.split()) < _FEWEST_WORDS:
+        return None
+    sentences = _SENTENCE.findall(text)
+    statements = [sentence for sentence in sentences if not sentence.endswith("?") or "you remember" in sentence[:20]]
+    for sentence in statements:
+        if (found := _REMEMBER.search(sentence)) and (not found.start() or not _SPEAKS_OF_MEMORY.search(sentence)):
+            return "remember"
+    # The whole text too, so that "No. Thanks." is read as one.
+    is_correction = _CORRECTION.match(text) or any(map(_CORRECTION.search, (s for s in statements if " " in s)))
+    return "correction" if is_correction or _REPROACH.search(text) else None

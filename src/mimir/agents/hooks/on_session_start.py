@@ -1,0 +1,29 @@
+"""A session starts: the digest."""
+
+from contextlib import suppress
+
+from mimir.agents.hooks.call import HookCall
+from mimir.agents.hooks.on_compaction import after_compaction
+from mimir.errors import MimirError
+
+_LARGEST_BUDGET = 3300  # at 3 bytes a token. Past 10,000 characters, Claude Code shows the model only a preview.
+
+
+def on_session_start(call: HookCall) -> str:
+    """If there is no digest to be had, one line says why."""
+    source = call.event.text("source")
+    if source == "compact":
+        return after_compaction(call)
+    with suppress(OSError):
+        call.session.remove_old_sessions()
+        if source == "clear":
+            call.session.seen.clear()
+    budget = int(call.options["budget"]) if "budget" in call.options else None
+    if budget and call.options.get("agent") == "claude-code":
+        budget = min(budget, _LARGEST_BUDGET)
+    try:
+        digest = call.digest(budget)
+    except Exception as error:
+        cause = str(error) if isinstance(error, MimirError) else repr(error)
+        return f"No Mimir digest for this session: {' '.join(cause.split())}"
+    return digest.text or digest.hint or ""
