@@ -13,6 +13,8 @@
     * RouterError
 """
 
+from collections.abc import Callable
+
 
 class MimirError(Exception):
     """The base of Mimir's exceptions."""
@@ -51,14 +53,20 @@ class InvalidResponse(InvalidInput):
 
 
 class UnpricedModel(MimirError):
-    """Neither the configuration nor the price table prices `model`."""
+    """Neither the configuration nor the price table prices `model`. The message offers near names."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, near_names: Callable[[], list[str]] = list) -> None:
         super().__init__(model)
         self.model = model
+        self._near_names = near_names  # a search of the whole table, so only for a message that is read
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return UnpricedModel, (self.model,)
 
     def __str__(self) -> str:
-        return f"model {self.model!r} has no price: configure its input and output rates under pricing"
+        near = " or ".join(map(repr, self._near_names()))
+        problem = f"model {self.model!r} has no price: configure its input and output rates under pricing"
+        return f"{problem}; or did you mean {near}?" if near else problem
 
 
 class UnpricedUsage(MimirError):

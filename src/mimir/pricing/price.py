@@ -19,7 +19,7 @@ MILLION = 1_000_000
 CACHE_KINDS = ("cache_read", "cache_read_audio", "cache_write", "cache_write_1h", "cache_write_12h")
 INPUT_KINDS = ("input", "input_audio", *CACHE_KINDS)
 OUTPUT_KINDS = ("output", "reasoning", "output_audio", "output_image")
-FEES = ("search", "request")  # microdollars each, not for a million
+FEES = ("search", "grounded_prompt", "request")  # microdollars each, not for a million
 SURCHARGES = ("us_percent", "fast_percent")
 KINDS = (*INPUT_KINDS, *OUTPUT_KINDS, *FEES, *SURCHARGES)
 TIERS = ("batch", "flex", "priority", "ultrafast", "balanced")
@@ -70,6 +70,10 @@ class Quote(msgspec.Struct, frozen=True):
     percent: float = 100
 
 
+def reported_quote(model: str, cost: int) -> Quote:
+    return Quote(model, QuoteStatus.PRICED, cost, (Line("reported", 1, cost * MILLION),))
+
+
 def round_up(exact: int) -> int:
     return -(-exact // MILLION)
 
@@ -83,8 +87,10 @@ class Price:
         rates: Mapping[str, int],
         context_window: int | None = None,
         max_output_tokens: int | None = None,
+        trusts_reported_cost: bool = False,
     ) -> None:
         self.model = model
+        self._trusts_reported_cost = trusts_reported_cost
         self.rates: Mapping[str, int] = MappingProxyType(dict(rates))
         self.context_window = context_window
         self.max_output_tokens = max_output_tokens
@@ -97,11 +103,17 @@ class Price:
         # The plain rates, and the most input that they hold for.
         self.flat = self._steps[-1][1:]
         self.flat_until = self._steps[-2][0] if len(self._steps) > 1 else sys.maxsize
-        self.reasons_as_output = not any(name.startswith("reasoning") for name in rates)
+        self._has_reasoning_rate = any(name.startswith("reasoning") for name in rates)
         self.free = not any(any(step[1:]) for step in self._steps)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Price, (self.model, dict(self.rates), self.context_window, self.max_output_tokens)
+        return Price, (
+            self.model,
+            dict(self.rates),
+            self.context_window,
+            self.max_output_tokens,
+            self._trusts_reported_cost,
+        )
 
     def __repr__(self) -> str:
         return f"Price({self.model!r}, {dict(self.rates)})"
@@ -109,7 +121,7 @@ class Price:
     @property
     def search_fee(self) -> int:
         """Microdollars for one web search. A paid model that lists no fee gets a high one, to bound a call with."""
-        return self.rates.get("search", 0 if self.free else _DEAREST_SEARCH)
+        return self.rates.get("search", self.rates.get("grounded_prompt", 0 if self.free else _DEAREST_SEARCH))
 
     def has_tier(self, service_tier: str | None) -> bool:
         """Whether there are rates for a service tier."""
@@ -143,8 +155,14 @@ class Price:
                 return input_rate, output_rate, fee
         return self.flat
 
-    def plain_cost(self, uncached: int, output: int, read: int, written: int) -> int | None:
-        """The cost of text and cache tokens at standard rates, or None if a cache rate is missing."""
+    def plain_cost(self, usage: Usage) -> int | None:
+        """The cost of text and cache tokens at standard rates, or None if the usage needs a `quote`."""
+        uncached, output = usage.input_tokens, usage.output_tokens
+        read, written = usage.cache_read_input_tokens, usage.cache_creation_input_tokens
+        if uncached is None or output is None or not usage.is_plain:
+            return None
+        if usage.reasoning_tokens and self._has_reasoning_rate:
+            return None
         prompt = uncached + read + written
         for above, card in self._cards[None]:  # noqa: B007
             if prompt > above:
@@ -161,6 +179,8 @@ class Price:
 
     def quote(self, usage: Usage, *, long_context: bool = True) -> Quote:
         """Price usage line by line. Pass `long_context=False` for a total over several calls."""
+        if self._trusts_reported_cost and usage.reported_cost_microdollars:
+            return reported_quote(self.model, usage.reported_cost_microdollars)
         missing = [name for name in ("input_tokens", "output_tokens") if getattr(usage, name) is None]
         cards = self._tier(usage.service_tier)
         if cards is None:
@@ -168,7 +188,10 @@ class Price:
         prompt = usage.prompt_tokens if long_context else 0
         card = next(card for above, card in cards or self._cards[None] if prompt > above)
 
-        lines = [Line(kind, count, self._rate(card, kind)) for kind, count in _by_kind(usage).items() if count]
+        counts = _by_kind(usage)
+        if "grounded_prompt" in card and "search" not in card:
+            counts["grounded_prompt"] = min(counts.pop("search"), 1)
+        lines = [Line(kind, count, self._rate(card, kind)) for kind, count in counts.items() if count]
         if card.get("request"):
             lines.append(Line("request", 1, card["request"] * MILLION))
         missing += [f"the {line.kind} rate" for line in lines if line.rate is None]

@@ -3,14 +3,15 @@
 import copy
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Self
 
 import msgspec
 
 from mimir.errors import InvalidConfig, InvalidUsage, UnpricedModel, UnpricedUsage
-from mimir.pricing.plain import plain_counts
-from mimir.pricing.price import KINDS, RATE_NAME, Price, Quote, QuoteStatus
-from mimir.pricing.table import Table, bundled
+from mimir.pricing import names
+from mimir.pricing.price import KINDS, RATE_NAME, Price, Quote, QuoteStatus, reported_quote
+from mimir.pricing.table import Listing, Table, bundled
 from mimir.pricing.usage import Usage
 from mimir.signals import Hook, MissingCacheRate, as_hooks, emit
 from mimir.validation import convert, describe, instance, integer, mapping, nearest
@@ -18,6 +19,8 @@ from mimir.validation import convert, describe, instance, integer, mapping, near
 RateMapping = Mapping[str, Mapping[str, int]]
 FREE = {"input": 0, "output": 0}
 LOCAL_PROVIDERS = frozenset({"ollama", "ollama_chat", "lemonade", "llamafile", "lm_studio"})
+_MAKERS = ("anthropic:", "openai:", "gemini:")  # offered before those who resell their models
+_LONG_CONTEXT = 200_000
 _MAX_REMEMBERED = 20_000  # names may come from callers
 
 
@@ -40,6 +43,7 @@ class Pricing:
             raise InvalidConfig("pricing_db_path", f"must be a path, not {describe(db_path)}")
         self._table = bundled() if db_path is None else Table.open(db_path)
         self._hooks = as_hooks(hooks)
+        self._priced_as: dict[str, str] = {}
         self._listed: dict[str, tuple[Price | None, int | None]] = {}
 
     @classmethod
@@ -60,6 +64,32 @@ class Pricing:
         pricing._listed = {}
         return pricing
 
+    def with_priced_as(self, models: Mapping[str, str]) -> Self:
+        """A copy in which each of `models` has the rates, limits and capabilities of the model that it maps to."""
+        if models.items() <= self._priced_as.items():
+            return self
+        pricing = copy.copy(self)
+        pricing._priced_as = {**self._priced_as, **models}
+        pricing._listed = {}
+        return pricing
+
+    def capabilities(self, model: str) -> frozenset[str]:
+        """What the table says that the model can do. `long_context` means a window of 200,000 tokens or more."""
+        listing = self._listing(model)
+        return listing.capabilities | ({"long_context"} if (listing.context_window or 0) >= _LONG_CONTEXT else set())
+
+    def near_names(self, model: str) -> list[str]:
+        """Up to three priced models whose names are like this one, for a person to choose from."""
+        from difflib import get_close_matches
+
+        provider, model_id = names.split(model[:200])
+        known = [*self._configured, *(self._table.models(provider) or self._table.models())]
+        by_id: dict[str, str] = {}
+        for name in sorted(known, key=lambda name: not name.startswith(_MAKERS)):
+            by_id.setdefault(names.spelling(names.split(name)[1]), name)
+        near = get_close_matches(names.spelling(model_id.rpartition("/")[2]), by_id, 10, 0.6)
+        return [by_id[each] for each in near if by_id[each] != model and self.price(by_id[each])][:3]
+
     def configures(self, model: str) -> bool:
         """Whether any of the model's rates were given, rather than read from the table."""
         return model in self._configured
@@ -75,23 +105,38 @@ class Pricing:
         except (KeyError, TypeError):
             if not isinstance(model, str):
                 raise InvalidConfig("model", f"must be a string, not {describe(model)}") from None
-        listing = self._table.find(model)
+        listing = self._listing(model)
         provider = model.partition(":")[0] if ":" in model and not listing.provider else listing.provider
-        local = provider in LOCAL_PROVIDERS and not model.endswith("cloud")  # Ollama also hosts models
-        rates = (listing.rates or (FREE if local else {})) | self._configured.get(model, {})
+        is_local = provider in LOCAL_PROVIDERS and not model.endswith("cloud")  # Ollama also hosts models
+        is_free = is_local or (_is_openrouters(model) and model.endswith(":free"))
+        configured = self._configured_rates(self._priced_as.get(model, model)) | self._configured_rates(model)
+        rates = (listing.rates or (FREE if is_free else {})) | configured
+        limits = listing.context_window, listing.max_output_tokens
         priced = "input" in rates and "output" in rates
-        price = Price(model, rates, listing.context_window, listing.max_output_tokens) if priced else None
+        price = Price(model, rates, *limits, _is_openrouters(model) and not configured) if priced else None
         if len(self._listed) < _MAX_REMEMBERED:
             self._listed[model] = price, listing.context_window
         return price, listing.context_window
 
+    def _listing(self, model: str) -> Listing:
+        return self._table.find(self._priced_as.get(model, model))
+
+    def _configured_rates(self, model: str) -> dict[str, int]:
+        """Find the rates given for a model, under any spelling of its name."""
+        if model in self._configured:
+            return self._configured[model]
+        same = names.identity(model)
+        return next((rates for name, rates in self._configured.items() if names.identity(name) == same), {})
+
     def cost_microdollars(self, model: str, usage: object, *, service_tier: str | None = None) -> int:
         """The cost of one call, rounded up. Raises `UnpricedModel`, `UnpricedUsage` or `InvalidUsage`."""
-        price = self.lookup(model)[0]
-        counts = price and service_tier is None and plain_counts(usage, price.reasons_as_output)
-        if price and counts and (cost := price.plain_cost(*counts)) is not None:
+        price, counts = self.lookup(model)[0], Usage.parse(usage)
+        if price and service_tier is None and (cost := price.plain_cost(counts)) is not None:
             return cost  # most calls need no breakdown
-        return self.settle(self.quote(model, usage, service_tier=service_tier))
+        quote = self.quote(model, counts, service_tier=service_tier)
+        if quote.status == QuoteStatus.UNPRICED:
+            raise UnpricedModel(model, partial(self.near_names, model))
+        return self.settle(quote)
 
     def quote(self, model: str, usage: object, *, service_tier: str | None = None, long_context: bool = True) -> Quote:
         """The cost with its breakdown, or why there is none. Only unreadable usage raises.
@@ -100,6 +145,8 @@ class Pricing:
         """
         counts = Usage.parse(usage)
         price = self.price(model)
+        if price is None and _is_openrouters(model) and counts.reported_cost_microdollars:
+            return reported_quote(model, counts.reported_cost_microdollars)
         if price is None:
             return Quote(model, QuoteStatus.UNPRICED)
         if service_tier is not None:
@@ -120,6 +167,10 @@ class Pricing:
         if quote.cost_microdollars is None:
             raise UnpricedUsage(quote.model, quote.missing)
         return quote.cost_microdollars
+
+
+def _is_openrouters(model: str) -> bool:
+    return model.startswith(("openrouter:", "openrouter/"))
 
 
 def as_pricing(pricing: Pricing | RateMapping | None) -> Pricing:

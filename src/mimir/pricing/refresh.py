@@ -9,12 +9,17 @@ from pathlib import Path
 import msgspec
 
 from mimir.errors import PriceTableError
-from mimir.pricing.table import BUNDLED, RATE_FIELD, SOURCE_KEY, Row, Table
+from mimir.pricing.price import MILLION
+from mimir.pricing.table import BUNDLED, CAPABILITY_FIELDS, RATE_FIELD, SOURCE_KEY, Row, Table
 
 UPSTREAM = "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"
 _NOTICE = "Trimmed from LiteLLM's price table. Copyright (c) 2023 Berri AI, MIT licence: see prices.LICENSE."
 _MODES = (None, "chat", "responses", "completion", "embedding")
+_DEAREST_RATE = 10_000 * MILLION  # for a million tokens: many times that of the dearest model
 _KEPT = {
+    *CAPABILITY_FIELDS,
+    "deprecation_date",
+    "web_search_billing_unit",
     "alias_of",
     "aliases",
     "input_cost_per_request",
@@ -44,7 +49,14 @@ def refresh(source: str = UPSTREAM, path: str | os.PathLike[str] = BUNDLED, *, o
     now = datetime.now(UTC)
     fresh = {key: row for key, full in _read(source).rows().items() if (row := _trim(key, full, now))}
     checked = Table(msgspec.json.encode(fresh), _shown(source))
-    if not sum(bool(checked.find(key).rates) for key in fresh):
+    rates = {key: checked.find(key).rates for key in fresh}
+    for key, name, rate in ((model, *pair) for model, named in rates.items() for pair in named.items()):
+        if rate > _DEAREST_RATE:
+            raise PriceTableError(
+                f"{_shown(source)} prices the {name} of {key} at ${rate / MILLION**2:,g} a token, which no model "
+                "costs. The format is in dollars for one token, not for a million."
+            )
+    if not any(rates.values()):
         raise PriceTableError(f"{_shown(source)} is not a price table: it prices no model")
 
     target = Path(path).resolve()
@@ -86,11 +98,15 @@ def _trim(key: str, row: Row, now: datetime) -> Row:
                 row = row | change
     except (LookupError, TypeError, ValueError) as error:
         raise PriceTableError(f"the scheduled_pricing of {key} is malformed ({error})") from None
-    return {field: value for field, value in row.items() if field in _KEPT or RATE_FIELD.fullmatch(field)}
+    return {
+        field: value
+        for field, value in row.items()
+        if (field in _KEPT and value is not False) or RATE_FIELD.fullmatch(field)
+    }
 
 
 def _write(target: Path, rows: dict[str, Row]) -> None:
-    """One row a line, so that a refresh reads well as a diff."""
+    """Write one row a line, so that a refresh reads well as a diff."""
     lines = (msgspec.json.encode({key: row}, order="sorted")[1:-1] for key, row in rows.items())
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     try:

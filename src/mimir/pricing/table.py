@@ -10,6 +10,7 @@ from typing import Any, SupportsIndex
 import msgspec
 
 from mimir.errors import PriceTableError
+from mimir.pricing import names
 from mimir.pricing.price import MILLION
 
 # pathlib would add a tenth to the time that a fresh process takes to price a call.
@@ -35,6 +36,15 @@ RATE_FIELD = re.compile(
 )
 _PROVIDER_FAMILIES = {"bedrock_converse": "bedrock", "cohere_chat": "cohere", "azure_text": "azure"}
 _MAX_ALIAS_HOPS = 8
+CAPABILITY_FIELDS = {
+    "supports_function_calling": "tools",
+    "supports_vision": "vision",
+    "supports_response_schema": "json_schema",
+    "supports_reasoning": "reasoning",
+}
+_SEARCH_FEES = {"anthropic": 10_000, "openai": 10_000}  # their list price for any model, which some rows leave out
+# OpenRouter passes on the list prices of closed models. Open ones have many hosts, each with its own price.
+_RESOLD = re.compile(r"anthropic/.*|openai/(?!gpt-oss).*|google/gemini.*|x-ai/.*")
 
 Row = dict[str, Any]
 
@@ -46,21 +56,23 @@ class Listing(msgspec.Struct, frozen=True):
     context_window: int | None = None
     max_output_tokens: int | None = None
     provider: str | None = None
+    capabilities: frozenset[str] = frozenset()
 
 
 class Table:
-    """Rows stay undecoded until asked for, so opening thousands takes a few milliseconds."""
+    """A price table. Rows stay undecoded until asked for, so opening thousands takes a few milliseconds."""
 
     def __init__(self, content: bytes = b"{}", name: str = "") -> None:
         self._name = name
         self._aliases: dict[str, str] | None = None
+        self._spellings: dict[str, list[str]] | None = None
         try:
             self._rows = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise PriceTableError(f"{name} is not a price table: {error}") from None
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
-        """The bundled table is named rather than copied into every pickled decision."""
+        """Pickle the bundled table by name, so that it is not copied into every decision."""
         return (bundled, ()) if self._name == BUNDLED else super().__reduce_ex__(protocol)
 
     @classmethod
@@ -84,16 +96,41 @@ class Table:
         return row if isinstance(row, dict) else {}
 
     def find(self, model: str) -> Listing:
-        """Look up `provider/model_id`, then the bare id if it is that provider's."""
+        """Look up a model as it is written, and then by its other spellings if they lead to one price."""
         provider, colon, model_id = model.partition(":")
         row = self._resolve(f"{provider}/{model_id}" if colon else model)
         if colon and not row:
             row = self._resolve(model_id)
             if provider not in (_provider(row), row.get("litellm_provider")):
                 row = self._resolve(model)  # Bedrock's keys hold a colon themselves
+        return self._listing(row, model) if row else self._find_respelled(*names.split(model))
+
+    def models(self, provider: str | None = None) -> dict[str, Row]:
+        """The rows, of one provider if it is given, by `provider:model_id`."""
+        rows = ((key, row, _provider(row)) for key, row in self.rows().items())
+        return {f"{of}:{key.removeprefix(f'{of}/')}": row for key, row, of in rows if of and provider in (None, of)}
+
+    def _find_respelled(self, provider: str | None, model_id: str) -> Listing:
+        if self._spellings is None:
+            spellings: dict[str, list[str]] = {}
+            for key in self._rows:
+                spellings.setdefault(names.spelling(key), []).append(key)
+            self._spellings = spellings
+        spelled = names.spelling(model_id)
+        rows = [self._resolve(key) for key in self._spellings.get(f"{provider}/{spelled}", ())]
+        if not rows:
+            bare = map(self._resolve, self._spellings.get(spelled, ()))
+            rows = [row for row in bare if provider in (None, _provider(row))]
+        if not rows and provider == "openrouter" and _RESOLD.fullmatch(spelled):
+            return msgspec.structs.replace(self._find_respelled(*names.split(model_id)), provider=provider)
+        found = [self._listing(row, model_id) for row in rows]
+        return found[0] if found and all(each.rates == found[0].rates for each in found) else Listing()
+
+    def _listing(self, row: Row, model: str) -> Listing:
         try:
-            window, output = row.get("max_input_tokens"), row.get("max_output_tokens")
-            return Listing(_rates(row), _limit(window), _limit(output), _provider(row))
+            window, output = _limit(row.get("max_input_tokens")), _limit(row.get("max_output_tokens"))
+            capabilities = frozenset(name for field, name in CAPABILITY_FIELDS.items() if row.get(field) is True)
+            return Listing(_rates(row), window, output, _provider(row), capabilities)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise PriceTableError(f"{self._name}: the row for {model} is malformed ({error})") from None
 
@@ -106,11 +143,11 @@ class Table:
         return {}
 
     def _listing_alias(self, key: str) -> Row:
-        """Older tables list a row's other names in the row."""
+        """Find a row by one of the other names that older tables list in it."""
         if self._aliases is None:
             keys = [name for name, raw in self._rows.items() if b'"aliases"' in bytes(raw)]
             listed = ((name, self.row(name).get("aliases")) for name in keys)
-            self._aliases = {str(a): name for name, names in listed if isinstance(names, list) for a in names}
+            self._aliases = {str(a): name for name, others in listed if isinstance(others, list) for a in others}
         return self.row(self._aliases.get(key, ""))
 
 
@@ -169,8 +206,12 @@ def _rates(row: Row) -> dict[str, int]:
 
     special = row.get("provider_specific_entry") or {}
     search = row.get("search_context_cost_per_query") or {}
+    if fee := _SEARCH_FEES.get(_provider(row) or ""):
+        rates["search"] = fee
+    # Gemini's older models charge once for a prompt, however often it searches.
+    is_by_prompt = _provider(row) in ("gemini", "vertex_ai") and row.get("web_search_billing_unit") != "per_query"
     others = {
-        "search": (search.get("search_context_size_medium"), MILLION),
+        "grounded_prompt" if is_by_prompt else "search": (search.get("search_context_size_medium"), MILLION),
         "request": (row.get("input_cost_per_request"), MILLION),
         "us_percent": (special.get("us"), 100),
         "fast_percent": (special.get("fast"), 100),

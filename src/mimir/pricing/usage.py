@@ -1,5 +1,6 @@
 """One shape for the token counts that providers report."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -32,6 +33,7 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     service_tier: str | None = None
     speed: str | None = None
     inference_geo: str | None = None
+    reported_cost_microdollars: Count | None = None  # what OpenRouter says that it charged
 
     @classmethod
     def parse(cls, usage: object) -> Self:
@@ -63,6 +65,22 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     def total_tokens(self) -> int:
         """All input and output."""
         return self.prompt_tokens + (self.output_tokens or 0)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the call used only text, reasoning and the short cache, at the standard tier."""
+        return self.service_tier in STANDARD_TIERS and not (
+            self.cache_creation_1h_input_tokens
+            or self.cache_creation_12h_input_tokens
+            or self.input_audio_tokens
+            or self.cache_read_audio_tokens
+            or self.output_audio_tokens
+            or self.output_image_tokens
+            or self.web_search_requests
+            or self.reported_cost_microdollars
+            or self.speed == "fast"
+            or self.inference_geo == "us"
+        )
 
     def to_wire(self) -> dict[str, Any]:
         """A mapping that `parse` reads back, without the optional counts that are zero."""
@@ -98,7 +116,7 @@ def _count(fields: Mapping[str, Any], name: str) -> int:
 
 
 def _main_count(fields: Mapping[str, Any], name: str, less: int = 0) -> int | None:
-    """A null count is unknown, where an absent one is zero."""
+    """Read a count less its cached part. A null count is unknown, where an absent one is zero."""
     if fields.get(name, 0) is None:
         return None
     count = _count(fields, name)
@@ -133,12 +151,20 @@ def _openai(fields: Mapping[str, Any], prompt: str, completion: str) -> dict[str
     if not _OTHER_NAMES.isdisjoint(fields):
         read = read or max(_count(fields, name) for name in _OTHER_CACHE_READS)
         written = written or _count(fields, "cache_creation_input_tokens")
-        counts["web_search_requests"] = _count(fields, "web_search_requests")
+        counts["web_search_requests"] = _count(_part(fields, "server_tool_use") or fields, "web_search_requests")
+        by_lifetime = _part(fields, "cache_creation") or _part(details or {}, "cache_creation_token_details")
+        counts["cache_creation_1h_input_tokens"] = _count(by_lifetime, "ephemeral_1h_input_tokens")
+        counts["reported_cost_microdollars"] = _reported_cost(fields)
     if details := fields.get(completion + "_details"):
         details = fields_of(details)
         counts["reasoning_tokens"] = _count(details, "reasoning_tokens")
         counts["output_audio_tokens"] = _count(details, "audio_tokens")
-    uncached, output = _main_count(fields, prompt, read + written), _main_count(fields, completion)
+    output, cached = _main_count(fields, completion), read + written
+    # Some proxies leave the cache out of the prompt. The total shows it, unless the reasoning is what was left out.
+    if cached and cached != counts.get("reasoning_tokens"):
+        is_apart = _count(fields, "total_tokens") == _count(fields, prompt) + (output or 0) + cached
+        cached = 0 if is_apart else cached
+    uncached = _main_count(fields, prompt, cached)
     if uncached is not None and output is not None and "total_tokens" in fields:
         # xAI and Gemini's OpenAI endpoint leave reasoning out of the completion, but not out of the total.
         output = max(output, _count(fields, "total_tokens") - uncached - read - written)
@@ -149,11 +175,29 @@ def _openai(fields: Mapping[str, Any], prompt: str, completion: str) -> dict[str
 
 # What servers that imitate OpenAI call the cached part of the prompt.
 _OTHER_CACHE_READS = ("prompt_cache_hit_tokens", "cache_read_input_tokens", "cached_tokens")
-_OTHER_NAMES = frozenset([*_OTHER_CACHE_READS, "cache_creation_input_tokens", "web_search_requests"])
+_OTHER_NAMES = frozenset(
+    [
+        *_OTHER_CACHE_READS,
+        "cache_creation_input_tokens",
+        "cache_creation",
+        "web_search_requests",
+        "server_tool_use",
+        "cost",
+    ]
+)
+
+
+def _reported_cost(fields: Mapping[str, Any]) -> int | None:
+    """Read OpenRouter's charge. With the customer's own provider key that is only a fee, on top of the provider's."""
+    dollars = [fields.get("cost")]
+    if fields.get("is_byok"):
+        dollars.append(_part(fields, "cost_details").get("upstream_inference_cost") or None)
+    amounts = [each for each in dollars if isinstance(each, int | float) and 0 <= each < 1e9]
+    return math.ceil(round(sum(amounts) * 1e6, 4)) if len(amounts) == len(dollars) else None
 
 
 def _realtime(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """OpenAI's Realtime API and LangChain share these two details, and count the cache as input."""
+    """Read the usage of OpenAI's Realtime API or of LangChain, which both count the cache as input."""
     heard, said = _part(fields, "input_token_details"), _part(fields, "output_token_details")
     read, written = _count(heard, "cached_tokens") + _count(heard, "cache_read"), _count(heard, "cache_creation")
     cached_audio = _count(_part(heard, "cached_tokens_details"), "audio_tokens")
@@ -212,7 +256,7 @@ def _bedrock(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _camel_case(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Gemini's SDK spells in snake case what its REST API spells in camel case."""
+    """Respell the fields of Gemini's SDK as its REST API has them."""
     words = ((str(name).split("_"), value) for name, value in fields.items())
     return {first + "".join(map(str.title, rest)): value for (first, *rest), value in words}
 

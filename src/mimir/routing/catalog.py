@@ -14,27 +14,38 @@ from mimir.routing.descriptor import CAPABILITIES, Capability
 from mimir.validation import Count, Name, Positive, convert, describe, known_keys, one_of
 
 Resolver = Callable[[str], object]
-# position, entry, p50, context window, price, then the price's flat_until, input rate, output rate and fee
-Offer = tuple[int, "Entry", int, int, Price | None, int, int, int, int]
+# position, entry, capabilities, p50, window, price, then the price's flat_until, input rate, output rate and fee
+Offer = tuple[int, "Entry", frozenset[Capability], int, int, Price | None, int, int, int, int]
 _LOCAL_PRICE = Price("local", FREE)
+
+
+class _AsListed(frozenset[Capability]):
+    """No capabilities were given, which differs from an empty list of them."""
+
+
+_AS_LISTED = _AsListed()
 
 
 class Entry(msgspec.Struct, frozen=True):
     """One way to run a model. `lane` is what fails together; a lower `priority` wins a tie.
 
     `quality` maps a task class, or `default`, to a score from 0 to 1. `model_spec` is the host's own handle.
+    Capabilities that are left out come from the price table. `priced_as` names the listed model that this one costs
+    the same as, and `aliases` are further names by which the gateway's clients may ask for it.
     """
 
     id: Name
     model: Name
     lane: Name
     runtime: Literal["managed", "local"]
-    capabilities: frozenset[Capability] = frozenset()
+    capabilities: frozenset[Capability] = _AS_LISTED
     p50_latency_ms: Count | None = None
     priority: int = 100
     context_window: Positive | None = None
     quality: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]] = {}
     model_spec: Any = None
+    priced_as: Name | None = None
+    aliases: tuple[Name, ...] = ()
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -48,8 +59,17 @@ class Entry(msgspec.Struct, frozen=True):
     def to_wire(self) -> dict[str, Any]:
         """The JSON values that `Catalog.from_config` reads back, without `model_spec`, which may hold keys."""
         wire = msgspec.structs.asdict(self)
-        del wire["model_spec"]
-        return wire | {"capabilities": sorted(self.capabilities), "quality": dict(self.quality)}
+        del wire["model_spec"], wire["priced_as"], wire["aliases"]
+        capabilities = None if isinstance(self.capabilities, _AsListed) else sorted(self.capabilities)
+        optional = {"priced_as": self.priced_as, "aliases": list(self.aliases)}
+        wire |= {name: value for name, value in optional.items() if value}
+        return wire | {"capabilities": capabilities, "quality": dict(self.quality)}
+
+    def as_listed(self, pricing: Pricing) -> "Entry":
+        """The entry with the table's capabilities, if it was given none."""
+        if not isinstance(self.capabilities, _AsListed):
+            return self
+        return msgspec.structs.replace(self, capabilities=pricing.capabilities(self.priced_as or self.model))
 
 
 class Catalog:
@@ -66,6 +86,10 @@ class Catalog:
             if self._by_id.setdefault(entry.id, entry) is not entry:
                 raise InvalidConfig(f"catalog[{position}].id", f"{entry.id!r} is used twice")
         self.entries = tuple(self._by_id.values())
+        self.priced_as = {entry.model: entry.priced_as for entry in self.entries if entry.priced_as}
+        for position, entry in enumerate(self.entries):
+            if entry.priced_as not in (None, other := self.priced_as.get(entry.model)):
+                raise InvalidConfig(f"catalog[{position}].priced_as", f"another entry prices this model as {other!r}")
         self._offers: tuple[Pricing | None, list[Offer]] = None, []
         self.all_ranked = tuple(Candidate(entry.id, Verdict.RANKED) for entry in self.entries)
 
@@ -79,7 +103,8 @@ class Catalog:
         joined_with, offers = self._offers
         if joined_with is not pricing:
             in_tie_order = sorted(enumerate(self.entries), key=lambda pair: _tie_key(pair[1]))
-            offers = [_offer(position, entry, pricing) for position, entry in in_tie_order]
+            prices = pricing.with_priced_as(self.priced_as)
+            offers = [_offer(position, entry, prices) for position, entry in in_tie_order]
             self._offers = pricing, offers
         return offers
 
@@ -100,7 +125,7 @@ class Catalog:
 
 
 class Policy(msgspec.Struct, frozen=True):
-    """`allowed_models` lists models, not entry ids. None allows all, and an empty list none."""
+    """Which models may be used: `allowed_models` lists models, not entry ids. None allows all, and [] none."""
 
     allowed_models: Collection[str] | None = None
 
@@ -129,12 +154,15 @@ def _offer(position: int, entry: Entry, pricing: Pricing) -> Offer:
     if entry.runtime == "local":
         price = price or _LOCAL_PRICE
     rates = price or _LOCAL_PRICE  # an unpriced entry is excluded before its rates are read
-    return position, entry, entry.p50_latency_ms or 0, window, price, rates.flat_until, *rates.flat
+    able = entry.as_listed(pricing).capabilities
+    return position, entry, able, entry.p50_latency_ms or 0, window, price, rates.flat_until, *rates.flat
 
 
 def _entry(given: Entry | Mapping[str, Any], where: str, resolver: Resolver | None) -> Entry:
     fields = msgspec.structs.asdict(given) if isinstance(given, Entry) else given
     fields = known_keys(fields, Entry.__struct_fields__, where, InvalidConfig)
+    if isinstance(fields.get("capabilities"), _AsListed):
+        del fields["capabilities"]
     one_of(fields.get("runtime", "managed"), ("managed", "local"), f"{where}.runtime", InvalidConfig)
     for capability in fields["capabilities"] if isinstance(fields.get("capabilities"), list) else ():
         one_of(capability, CAPABILITIES, f"{where}.capabilities", InvalidConfig)

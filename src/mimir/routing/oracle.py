@@ -93,9 +93,9 @@ def decide(descriptor: Descriptor, catalog: Catalog, policy: Policy, snapshot: S
     candidates = list(catalog.all_ranked)
     viable = []
     offers = catalog.offers(snapshot.pricing)
-    for position, entry, p50, window, price, flat_until, input_rate, output_rate, fee in offers:
-        if needs is not None and not entry.capabilities.issuperset(needs):
-            reason = Reason(Code.CAPABILITY, [need for need in needs if need not in entry.capabilities])
+    for position, entry, able, p50, window, price, flat_until, input_rate, output_rate, fee in offers:
+        if needs is not None and not able.issuperset(needs):
+            reason = Reason(Code.CAPABILITY, [need for need in needs if need not in able])
         elif allowed is not None and entry.model not in allowed:
             reason = Reason(Code.POLICY, "model_not_allowed")
         elif passed_over is not None and entry.id in passed_over:

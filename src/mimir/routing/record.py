@@ -79,9 +79,10 @@ class DecisionRecord(msgspec.Struct, frozen=True):
         inputs = self.outcome.inputs
         snapshot = inputs.snapshot
         entries, rates = [], {}
+        pricing = snapshot.pricing.with_priced_as(inputs.catalog.priced_as)
         for entry in inputs.catalog:
-            price, window = snapshot.pricing.lookup(entry.model)
-            entries.append(entry.to_wire() | {"context_window": entry.context_window or window})
+            price, window = pricing.lookup(entry.model)
+            entries.append(entry.as_listed(pricing).to_wire() | {"context_window": entry.context_window or window})
             if price:
                 rates[entry.model] = _deciding_rates(price)
         return {

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Self, Unpack
 
 import msgspec
 
-from mimir.errors import InvalidConfig, InvalidDescriptor
+from mimir.errors import InvalidConfig, InvalidDescriptor, UnpricedModel
 from mimir.pricing.pricing import Pricing, RateMapping
 from mimir.routing import guard, sessions
 from mimir.routing.catalog import Catalog, Entry, Policy, Resolver
@@ -51,6 +52,11 @@ class Router:
         elif pricing_db_path is not None:
             raise InvalidConfig("pricing_db_path", "cannot change a Pricing that is already built")
         _refuse_misnamed_rates(self.catalog, pricing)
+        pricing = pricing.with_priced_as(self.catalog.priced_as)
+        for position, entry in enumerate(self.catalog):
+            if entry.priced_as and not pricing.price(entry.model):
+                unpriced = UnpricedModel(entry.priced_as, partial(pricing.near_names, entry.priced_as))
+                raise InvalidConfig(f"catalog[{position}].priced_as", str(unpriced))
         managed = {entry.model for entry in self.catalog if entry.runtime != "local"}
         self.pricing = pricing.with_free(entry.model for entry in self.catalog if entry.model not in managed)
         self.policy = policy if isinstance(policy, Policy) else Policy.parse({} if policy is None else policy)
@@ -144,8 +150,8 @@ class Router:
 
 
 def _refuse_misnamed_rates(catalog: Catalog, pricing: Pricing) -> None:
-    """Rates under LiteLLM's name for a model, or under an entry's id, would be passed over for the list price."""
-    models = {entry.model for entry in catalog}
+    """Refuse rates under another name than the catalog's for a model, which could be passed over for list price."""
+    models = {entry.model for entry in catalog} | set(catalog.priced_as.values())
     for entry in catalog:
         for name in (entry.model.replace(":", "/", 1), entry.model.partition(":")[2], entry.id):
             if name not in models and pricing.configures(name) and not pricing.configures(entry.model):
