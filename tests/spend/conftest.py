@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from mimir.access.caller import CONSOLE
@@ -8,6 +10,7 @@ from mimir.signals import Completion
 from mimir.spend.calls import Demand, State
 from mimir.storage import clock
 from tests.gateway.routed import MODELS, descriptor, routing_file
+from tests.spend.direct import ROUTING, Developer
 from tests.support.harness import unique
 
 MID_MARCH = 1_805_112_000 * clock.SECOND  # 2027-03-15 12:00 UTC
@@ -68,3 +71,16 @@ def services(tmp_path, database_url, now):
 @pytest.fixture
 def spender(services):
     return lambda budget=1_000_000, per=None: Spender(services, budget, per)
+
+
+@pytest.fixture
+def team_services(tmp_path, database_url, now):
+    (tmp_path / "mimir.toml").write_text(ROUTING)
+    settings = Settings(data_dir=str(tmp_path), database_url=database_url, config=str(tmp_path / "mimir.toml"))
+    with Services(settings) as opened:
+        yield opened
+
+
+@pytest.fixture
+def developer(team_services):
+    return partial(Developer, team_services)

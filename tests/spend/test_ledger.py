@@ -7,7 +7,7 @@ import pytest
 
 from mimir.access.caller import CONSOLE, Caller
 from mimir.contract.errors import NotFound, Unauthorized, Unavailable
-from mimir.spend import accounts
+from mimir.spend import accounts, upkeep
 from mimir.spend.calls import State
 from mimir.spend.errors import BudgetExceeded
 from mimir.spend.ledger import Ledger
@@ -117,7 +117,7 @@ def test_routes_and_calls_outwait_a_long_queue_for_the_lock(spender, services):
     grant = key.route().grant
     with ThreadPoolExecutor() as pool:
         with services.database.write() as connection:
-            accounts.lock_keys(services.database, connection, [key.caller.credential_id])
+            accounts.lock_users(services.database, connection, [key.caller.user_id])
             route, call = pool.submit(key.route), pool.submit(key.reserve, grant)
             time.sleep(LOCK_WAIT_SECONDS + 0.3)
         assert (route.result().grant.budget_microdollars, call.result().amount) == (100_000, WORST)
@@ -155,7 +155,7 @@ def test_a_route_that_cannot_commit_holds_nothing_and_is_logged(spender, service
     assert '"error_class":"grant_failed"' in caplog.text
 
 
-def test_old_records_go_and_the_ledger_stays(spender, now):
+def test_old_records_go_and_the_ledger_stays(spender, now, monkeypatch):
     key = spender()
     route, reports = key.route(), key.spend.reports
     reservation = key.reserve(route.grant)
@@ -177,9 +177,13 @@ def test_old_records_go_and_the_ledger_stays(spender, now):
                 kept.append(name)
         return kept
 
+    assert kept_after(0) == kept_after(400) == ["capture", "decision", "grant"]  # a clock that leaps is not believed
+    now.advance(days=-400)
+    monkeypatch.setattr(upkeep, "trusted_now", lambda _: now())
     assert kept_after(6) == ["capture", "decision", "grant"]
     assert kept_after(2) == ["decision", "grant"]
-    assert kept_after(90) == []
+    assert kept_after(90) == ["grant"]  # counted from its end, which came with the leap
+    assert kept_after(400) == []
     assert (key.standing()[0], [call.cost_microdollars for call in calls(key)]) == (USED, [USED])
 
 

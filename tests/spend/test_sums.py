@@ -3,7 +3,7 @@ from collections import Counter
 
 from mimir.access.caller import CONSOLE
 from mimir.spend import sums
-from mimir.spend.calls import ASSUMED_STATES, State
+from mimir.spend.calls import ASSUMED, State
 from mimir.spend.reports import Filter
 from mimir.storage import clock
 
@@ -28,7 +28,7 @@ def check(reports, wanted):
                 input_tokens=call.input_tokens or 0,
                 output_tokens=call.output_tokens or 0,
                 cost_microdollars=cost,
-                assumed_microdollars=cost * (call.state in ASSUMED_STATES),
+                assumed_microdollars=cost * (call.basis in ASSUMED),
             )
         totals = reports.totals(CONSOLE, by, wanted)
         assert {t.name: {field: getattr(t, field) for field in t.__struct_fields__[1:]} for t in totals} == expected

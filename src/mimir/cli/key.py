@@ -1,13 +1,13 @@
 """mimir key"""
 
 from datetime import timedelta
-from typing import Literal
 
 import click
 
 from mimir.access.caller import CONSOLE
 from mimir.access.users import FIRST_USER
 from mimir.cli.admin import duration, json_option, open_services, print_json_lines, print_table
+from mimir.cli.budget import budget_command
 
 
 @click.group()
@@ -57,27 +57,7 @@ def list_keys(user: str | None, as_json: bool) -> None:
     )
 
 
-@key.command()
-@click.argument("name", metavar="KEY")
-@click.option("--usd", metavar="DOLLARS", help="The most that the key may spend. 0 also ends its grants.")
-@click.option("--per", type=click.Choice(["day", "month"]), help="Renew each calendar day or month, in UTC.")
-@json_option
-def budget(name: str, usd: str | None, per: Literal["day", "month"] | None, as_json: bool) -> None:
-    """Set what a key may spend on routed calls, or with no --usd show it. A key without a budget gets only free models.
-
-    \b
-    mimir key budget laptop --usd 20 --per month
-    """
-    from mimir.cli.spend import print_budgets
-    from mimir.spend.money import from_dollars
-
-    if per and usd is None:
-        raise click.UsageError("--per needs --usd.")
-    budgets = open_services().spend.budgets
-    standing = budgets.get(CONSOLE, name) if usd is None else budgets.set(CONSOLE, name, from_dollars(usd), per)
-    if standing is None:
-        raise click.ClickException("That key has no budget. Give it one with --usd.")
-    (print_json_lines if as_json else print_budgets)([standing])
+key.add_command(budget_command("key"))
 
 
 @key.command()

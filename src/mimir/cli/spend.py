@@ -8,9 +8,10 @@ import msgspec
 
 from mimir.access.caller import CONSOLE
 from mimir.cli.admin import duration, json_option, open_services, print_json_lines, print_table
-from mimir.spend.budgets import Budget
+from mimir.cli.budget import print_budgets
 from mimir.spend.money import dollars
-from mimir.spend.reports import GROUPINGS, Call, Filter, Grouping, Total
+from mimir.spend.records import Call, Total
+from mimir.spend.reports import GROUPINGS, Filter, Grouping
 
 _TABLE_CALLS = 50
 _ALL_TIME = timedelta(days=36500)
@@ -66,19 +67,6 @@ def spend(
         print_json_lines(service.reports.totals(CONSOLE, by, wanted, limit))
     else:
         _print_totals(by, service.reports.totals(CONSOLE, by, wanted), limit)
-
-
-def print_budgets(budgets: list[Budget]) -> None:
-    print_table(
-        ("key", "budget", "per", "spent", "held", "left"),
-        (
-            (
-                *(f"{each.user}/{each.key}", dollars(each.budget_microdollars), each.per),
-                *map(dollars, (each.spent_microdollars, each.held_microdollars, each.left_microdollars)),
-            )
-            for each in budgets
-        ),
-    )
 
 
 def _print_totals(by: Grouping, totals: list[Total], limit: int | None) -> None:

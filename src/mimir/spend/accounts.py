@@ -1,19 +1,20 @@
 """The rows that hold a key's money, and the rule that ties them together.
 
 A grant takes its whole budget from its key while it is open, and only what it has spent or reserved once it has
-ended. `key_days` holds the sum of that over the grants of each day. Whoever changes a key's grants or days holds
-that key's lock first, and reads the clock after.
+ended. A direct call takes its reservation, and then its cost. `key_days` holds the sum of these for each day.
+Whoever changes a key's grants or days holds the lock of the key's user first, and reads the clock after.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, CursorResult, Select, bindparam, case, select, update
+from sqlalchemy import ColumnElement, Connection, FromClause, Insert, Select, bindparam, case, select, update
 
 from mimir.storage import clock
-from mimir.storage.database import Database
+from mimir.storage.database import AnyRow, Database
 from mimir.storage.tables.access import credentials, users
 from mimir.storage.tables.spend import key_days, route_grants
 
@@ -22,14 +23,26 @@ LOCK_WAIT_SECONDS = 8.0  # under the 10 after which a router client gives up on 
 _grant = route_grants.c
 WITH_OWNER = route_grants.join(credentials).join(users)
 IS_OPEN = _grant.ended_at.is_(None)
-# Why a grant cannot be used at the time `now`, or null if it can. It never outlives its key's own expiry.
-WHY_OVER = case(
-    (credentials.c.revoked_at.is_not(None), "its key was revoked"),
-    (credentials.c.secret_hash != _grant.key_secret_hash, "its key was rotated"),
-    (users.c.disabled_at.is_not(None), "its key's user is disabled"),
-    (_grant.expires_at <= bindparam("now"), "it has expired"),
-    (_grant.ended_at.is_not(None), "it was released, or an admin ended it"),
+# Why a key cannot be used at the time `now`, or null if it can.
+WHY_KEY_IS_OVER = case(
+    (credentials.c.revoked_at.is_not(None), "it was revoked"),
+    (credentials.c.expires_at <= bindparam("now"), "it has expired"),
+    (users.c.disabled_at.is_not(None), "its user is disabled"),
 )
+
+
+def why_grant_is_over(key: FromClause) -> ColumnElement[str]:
+    """Why a grant cannot be used at the time `now`, or null if it can. It never outlives its key's own expiry."""
+    return case(
+        (key.c.revoked_at.is_not(None), "its key was revoked"),
+        (key.c.secret_hash != _grant.key_secret_hash, "its key was rotated"),
+        (users.c.disabled_at.is_not(None), "its key's user is disabled"),
+        (_grant.expires_at <= bindparam("now"), "it has expired"),
+        (_grant.ended_at.is_not(None), "it was released, or an admin ended it"),
+    )
+
+
+WHY_OVER = why_grant_is_over(credentials)
 _ACCOUNTS = select(
     *(_grant.id, _grant.key_id, _grant.created_at, _grant.budget, _grant.spent, _grant.reserved, _grant.ended_at),
     WHY_OVER,
@@ -45,16 +58,16 @@ _SAVE = update(route_grants).where(_grant.id == bindparam("grant"))
 
 
 class ByIds:
-    """A lone id gets a statement of its own, since SQLAlchemy rewrites an IN for each execution."""
+    """Runs a query for some ids. A lone id has its own statement, since SQLAlchemy rewrites an IN for each run."""
 
-    def __init__(self, statement: Select[*tuple[Any, ...]], column: ColumnElement[str]) -> None:
+    def __init__(self, statement: Select[*tuple[Any, ...]], column: ColumnElement[Any]) -> None:
         self._one = statement.where(column == bindparam("id"))
         self._many = statement.where(column.in_(bindparam("ids", expanding=True)))
 
-    def rows(self, connection: Connection, ids: Collection[str], **values: int) -> CursorResult[*tuple[Any, ...]]:
+    def rows(self, connection: Connection, ids: Collection[str | int], **values: int) -> Sequence[AnyRow]:
         if len(ids) == 1:
-            return connection.execute(self._one, {"id": next(iter(ids)), **values})
-        return connection.execute(self._many, {"ids": list(ids), **values})
+            return connection.execute(self._one, {"id": next(iter(ids)), **values}).all()
+        return connection.execute(self._many, {"ids": list(ids), **values}).all() if ids else ()
 
 
 _BY_IDS = ByIds(_ACCOUNTS, _grant.id)
@@ -72,10 +85,10 @@ class Account:
     reserved: int
     ended_at: int | None
     why_over: str | None
-    committed_when_read: int = 0
+    stored: tuple[int, int] = (0, 0)  # what `key_days` has of `committed` and `reserved`
 
     def __post_init__(self) -> None:
-        self.committed_when_read = self.committed
+        self.stored = self.committed, self.reserved
 
     @property
     def unused(self) -> int:
@@ -86,35 +99,56 @@ class Account:
         return self.spent + self.reserved + (0 if self.ended_at else self.unused)
 
 
-def lock_keys(database: Database, connection: Connection, key_ids: Iterable[int]) -> None:
-    """Once in a transaction, before any other lock: that order is what rules out a deadlock."""
-    for key_id in sorted(set(key_ids)):
-        database.serialize(connection, f"spend:{key_id}")
+class DayTotals:
+    """Changes to `key_days`, gathered for one statement."""
+
+    def __init__(self) -> None:
+        self._committed: Counter[tuple[int, int]] = Counter()
+        self._reserved: Counter[tuple[int, int]] = Counter()
+
+    def add(self, key_id: int, time: int, committed: int, reserved: int = 0) -> None:
+        self._committed[key_id, time // clock.DAY] += committed
+        self._reserved[key_id, time // clock.DAY] += reserved
+
+    def save(self, database: Database, connection: Connection) -> None:
+        rows = [
+            {"key_id": key_id, "day": day, "committed": committed, "reserved": self._reserved[key_id, day]}
+            for (key_id, day), committed in self._committed.items()
+            if committed or self._reserved[key_id, day]
+        ]
+        if rows:
+            connection.execute(_adding_to_days(type(database)), rows)
+
+
+@cache
+def _adding_to_days(kind: type[Database]) -> Insert:
+    first = kind.upsert(key_days)
+    more = {name: key_days.c[name] + first.excluded[name] for name in ("committed", "reserved")}
+    return first.on_conflict_do_update(index_elements=["key_id", "day"], set_=more)
+
+
+def lock_users(database: Database, connection: Connection, user_ids: Iterable[int]) -> None:
+    """Locks these users' money. Call it once in a transaction, before any other lock, which rules out a deadlock."""
+    for user_id in sorted(set(user_ids)):
+        database.serialize(connection, f"spend:{user_id}")
 
 
 def load(connection: Connection, grant_ids: Iterable[str], now: int) -> dict[str, Account]:
     return {row.id: Account(*row) for row in _BY_IDS.rows(connection, set(grant_ids), now=now)}
 
 
-def save(database: Database, connection: Connection, accounts: Iterable[Account]) -> None:
-    rows = []
-    changes: Counter[tuple[int, int]] = Counter()
-    for account in accounts:
-        rows.append(
-            {"grant": account.id, "spent": account.spent, "reserved": account.reserved, "ended_at": account.ended_at}
-        )
-        changes[account.key_id, account.created_at // clock.DAY] += account.committed - account.committed_when_read
+def save(
+    database: Database, connection: Connection, accounts: Iterable[Account], days: DayTotals | None = None
+) -> None:
+    """Writes the accounts, and adds their changes to `key_days` along with those in `days`."""
+    rows, days = [], days or DayTotals()
+    for each in accounts:
+        rows.append({"grant": each.id, "spent": each.spent, "reserved": each.reserved, "ended_at": each.ended_at})
+        days.add(each.key_id, each.created_at, each.committed - each.stored[0], each.reserved - each.stored[1])
+        each.stored = each.committed, each.reserved
     if rows:
         connection.execute(_SAVE, rows)
-    for (key_id, day), change in changes.items():
-        commit(database, connection, key_id, day, change)
-
-
-def commit(database: Database, connection: Connection, key_id: int, day: int, amount: int) -> None:
-    if amount:
-        first = database.upsert(key_days).values(key_id=key_id, day=day, committed=amount)
-        more = {"committed": key_days.c.committed + amount}
-        connection.execute(first.on_conflict_do_update(index_elements=["key_id", "day"], set_=more))
+    days.save(database, connection)
 
 
 def end_grants(database: Database, connection: Connection, key_id: int, *which: ColumnElement[bool]) -> None:
@@ -132,7 +166,7 @@ def end_lapsed_grants(database: Database, connection: Connection, key_id: int) -
 
 
 def end_lapsed_grants_quickly(database: Database, connection: Connection, key_id: int) -> None:
-    """Reads no live grant but one: the grants of a key's old secret expire first, so the first shows a rotation."""
+    """Ends lapsed grants, reading one live grant at most: an old secret's expire first, so that shows a rotation."""
     if connection.scalar(_FIRST_TO_EXPIRE, {"key_id": key_id, "now": clock.now()}):
         end_grants(database, connection, key_id, _grant.expires_at <= bindparam("now"))
         if connection.scalar(_FIRST_TO_EXPIRE, {"key_id": key_id, "now": clock.now()}):

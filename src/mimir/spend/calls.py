@@ -9,42 +9,78 @@ from msgspec import Struct
 
 from mimir.pricing import Price, Usage
 from mimir.signals import Completion
-from mimir.spend.accounts import Account
-from mimir.spend.errors import BudgetExceeded, BudgetReserved
-from mimir.spend.money import MOST, dollars
+from mimir.spend.money import MOST
 
 log = logging.getLogger(__name__)
 _MOST_TOKENS = 10**10
 
 
 class State(StrEnum):
-    """How a call was charged."""
+    """How a call ended."""
 
     PENDING = "pending"
     SETTLED = "settled"
-    OVERRUN = "overrun"  # on reported usage, which came to more than the reservation
+    OVERRUN = "overrun"  # its reported usage came to more than the reservation
     ERROR = "error"
     UNREACHABLE = "unreachable"
     CUT = "cut"
     TIMEOUT = "timeout"
+    STOPPED = "stopped"  # by the gateway, since the reply ran past its limit
     NO_USAGE = "no_usage"
     ABANDONED = "abandoned"  # its server never settled it
 
 
-FREE_STATES = (State.ERROR, State.UNREACHABLE)
-ASSUMED_STATES = (State.PENDING, State.CUT, State.TIMEOUT, State.NO_USAGE, State.ABANDONED)  # cost the reservation
+class Basis(StrEnum):
+    """What a call's cost rests on."""
+
+    EXACT = "exact"  # the provider's counts, at known rates
+    ESTIMATED = "estimated"  # the gateway's own counts
+    UNPRICED = "unpriced"  # counts of something that has no rate, at the dearest known one
+    RESERVED = "reserved"  # nothing is known, so it costs its reservation
+    FREE = "free"  # the provider refused it, or never got it
 
 
-class Ticket(Struct, frozen=True):
-    """What never changes about a grant."""
+ASSUMED = (Basis.ESTIMATED, Basis.UNPRICED, Basis.RESERVED)
 
-    grant_id: str
+
+class Payer(Struct, frozen=True):
+    """The key that pays for a call, with the hash of the secret that was shown for it."""
+
     key_id: int
+    user_id: int
+    secret_hash: str
+
+
+class Ticket(Struct, frozen=True, kw_only=True):
+    """Who pays for a call, and how the ledger labels it. A direct call has no `grant_id`."""
+
+    payer: Payer
     decision_id: str
     entry_id: str
     model: str
-    workflow_id: str | None
-    step_id: str | None
+    grant_id: str | None = None
+    workflow_id: str | None = None
+    step_id: str | None = None
+    repo: str | None = None
+    conversation: str | None = None
+    plan: "Plan | None" = None  # of a direct call, whose decision is stored with its reservation
+
+    @property
+    def key_id(self) -> int:
+        return self.payer.key_id
+
+    @property
+    def user_id(self) -> int:
+        return self.payer.user_id
+
+
+class Plan(Struct, frozen=True):
+    """The oracle's answer for a name. Many calls get the same one, so their decisions share its record."""
+
+    id: str
+    name: str  # the model or task class that was asked for
+    entry_ids: tuple[str, ...]  # best first
+    record: str  # JSON
 
 
 class Demand(Struct, frozen=True, kw_only=True):
@@ -55,47 +91,43 @@ class Demand(Struct, frozen=True, kw_only=True):
     output_tokens: int
     least_output_tokens: int = 1  # the provider refuses a lower limit
     choices: int = 1
+    searches: int = 0
     service_tier: str | None = None
     without: Collection[str] = ()  # rates that the request rules out
 
     def worst_case(self, output_tokens: int) -> int:
-        """Raises `UnpricedUsage` for a service tier that has no rates."""
-        return self.price.worst_case(
-            self.input_tokens, output_tokens * self.choices, service_tier=self.service_tier, without=self.without
+        """The most that the call can cost under this output limit."""
+        tier = self.price.covering_tier(self.service_tier)
+        return self.searches * self.price.search_fee + self.price.worst_case(
+            self.input_tokens, output_tokens * self.choices, service_tier=tier, without=self.without
         )
 
-    def fit(self, account: Account) -> tuple[int, int]:
-        """The output limit that the grant can pay for, and the worst case at that limit."""
-        if (worst := self.worst_case(self.output_tokens)) <= account.unused:
+    @property
+    def least_cost(self) -> int:
+        """The worst case under the lowest output limit."""
+        return self.worst_case(min(self.least_output_tokens, self.output_tokens))
+
+    def fit(self, money: int) -> tuple[int, int] | None:
+        """The highest output limit that `money` pays for and the worst case under it, or None if it pays for none."""
+        if (worst := self.worst_case(self.output_tokens)) <= money:
             return self.output_tokens, worst
-        least = self.worst_case(min(self.least_output_tokens, self.output_tokens))
-        if least > account.unused:
-            raise self._refusal(least, account)
-        total = self.price.affordable_output(
-            account.unused, self.input_tokens, service_tier=self.service_tier, without=self.without
-        )
+        if self.least_cost > money:
+            return None
+        tier, for_tokens = self.price.covering_tier(self.service_tier), money - self.searches * self.price.search_fee
+        total = self.price.affordable_output(for_tokens, self.input_tokens, service_tier=tier, without=self.without)
         limit = (total or 0) // self.choices
         return limit, self.worst_case(limit)
 
-    def _refusal(self, least: int, account: Account) -> BudgetExceeded:
-        problem = (
-            f"This call could cost {dollars(least)} with the shortest reply (its input counts as at most "
-            f"{self.input_tokens:,} tokens), and the grant has {dollars(account.unused)} left."
-        )
-        if least <= account.budget - account.spent:
-            return BudgetReserved(
-                f"{problem} Calls in flight have reserved {dollars(account.reserved)}: "
-                "wait for them, or give each call an output limit."
-            )
-        return BudgetExceeded(f"{problem} Send less, or route again with a higher ceiling.")
-
 
 class Reservation(Struct, frozen=True):
+    """Money set aside for one call, and the output limit that keeps the call within it."""
+
     call_id: str
     ticket: Ticket
     price: Price
     amount: int
     output_tokens: int
+    started_at: int = 0
 
     def settlement(
         self,
@@ -104,29 +136,51 @@ class Reservation(Struct, frozen=True):
         status: int | None = None,
         completion: Completion | None = None,
         bodies: tuple[str, str] | None = None,
+        *,
+        estimated: bool = False,
+        unpriced: Collection[str] = (),
     ) -> "Settlement":
-        """`state` says how the call ended. It stands unless there is `usage` that can be priced."""
+        """Works out the call's cost. For a whole reply, `SETTLED` and `NO_USAGE` mean the same.
+
+        `estimated` says that the counts are not the provider's. `unpriced` names what was used that they leave out.
+        """
         # Every call has a prompt, so a count of none comes from a server that does not count.
-        if state in FREE_STATES or not (usage and usage.prompt_tokens and usage.total_tokens <= _MOST_TOKENS):
+        if not (usage and usage.prompt_tokens and usage.total_tokens <= _MOST_TOKENS):
             usage = None
-        cost = None
-        if usage:
-            quote = self.price.quote(usage)
-            cost = quote.cost_microdollars
-            for rate in quote.stand_ins:
-                _warn_once(self.ticket.model, rate)
-        if cost is None or cost > MOST:
-            cost = 0 if state in FREE_STATES else self.amount
+        cost, basis, missing = self._charge(usage, estimated, tuple(unpriced)) if usage else (0, Basis.FREE, ())
+        if cost > MOST or (usage is None and state not in (State.ERROR, State.UNREACHABLE)):
+            cost, basis = self.amount, Basis.RESERVED
+        if state in (State.SETTLED, State.NO_USAGE):
+            state = State.NO_USAGE if basis in (Basis.RESERVED, Basis.ESTIMATED) else State.SETTLED
+        if cost > self.amount:
+            state = State.OVERRUN
+        return Settlement(self, state, basis, cost, usage, missing, status, completion, bodies)
+
+    def _charge(self, usage: Usage, estimated: bool, unpriced: tuple[str, ...]) -> tuple[int, Basis, tuple[str, ...]]:
+        quote = self.price.quote(usage)
+        for rate in quote.stand_ins:
+            _warn_once(self.ticket.model, rate)
+        if usage.input_tokens is None or usage.output_tokens is None:
+            return self.amount, Basis.RESERVED, ()
+        missing = quote.missing + (() if self.price.free else unpriced)
+        if quote.cost_microdollars is None:
+            cost = min(self.price.high_estimate(usage), self.amount)
         else:
-            state = State.SETTLED if cost <= self.amount else State.OVERRUN
-        return Settlement(self, state, cost, usage, status, completion, bodies)
+            cost = min(quote.cost_microdollars, self.amount) if estimated else quote.cost_microdollars
+        if unpriced:  # with no rate to go by, each counts as a web search, the dearest tool that has one
+            cost = max(cost, min(cost + len(unpriced) * self.price.search_fee, self.amount))
+        return cost, Basis.UNPRICED if missing else Basis.ESTIMATED if estimated else Basis.EXACT, missing
 
 
 class Settlement(Struct, frozen=True):
+    """How a call ended, and what it cost."""
+
     reservation: Reservation
     state: State
+    basis: Basis
     cost: int
     usage: Usage | None
+    missing: tuple[str, ...]  # the rates that an unpriced call lacked
     status: int | None
     completion: Completion | None  # None says nothing of the lane
     bodies: tuple[str, str] | None

@@ -14,7 +14,7 @@ class BudgetExceeded(ServiceError):
 
 
 class BudgetReserved(BudgetExceeded):
-    """The grant could pay, were it not for its calls in flight."""
+    """The grant or budget could pay, were it not for its calls in flight."""
 
     code = "budget_reserved"
 

@@ -15,30 +15,28 @@ from mimir.access.tokens import new_token, token_hash
 from mimir.contract.errors import Forbidden, InvalidParams, NotFound, Unauthorized, Unavailable
 from mimir.errors import InvalidDescriptor
 from mimir.routing import record as records
+from mimir.routing.candidate import Code
 from mimir.routing.descriptor import Descriptor
 from mimir.routing.health import Health
 from mimir.routing.oracle import Decision, Outcome, decide
 from mimir.routing.record import Correlation, DecisionRecord, RouteLog, RouteOutcome, new_id
 from mimir.routing.response import Grant, RouteResponse
 from mimir.routing.snapshot import Snapshot
-from mimir.spend import accounts, budgets, lanes
-from mimir.spend.calls import Ticket
+from mimir.spend import accounts, decisions, funds, lanes, refusals
+from mimir.spend.calls import Payer, Ticket
 from mimir.spend.config import RoutingConfig
-from mimir.spend.errors import BadDescriptor
-from mimir.spend.ledger import grant_over
+from mimir.spend.errors import BadDescriptor, BudgetExceeded
+from mimir.spend.posting import grant_over
 from mimir.storage import clock
 from mimir.storage.tables.access import credentials
-from mimir.storage.tables.spend import route_decisions, route_grants
+from mimir.storage.tables.spend import route_grants
 
 log = logging.getLogger(__name__)
 PREFIX = "mimir_grant_"
 ID_LENGTH = 200
 _grant = route_grants.c
 _BY_SECRET = (
-    select(
-        *(_grant.id, _grant.key_id, _grant.decision_id, _grant.entry_id, _grant.model),
-        *(_grant.workflow_id, _grant.step_id, accounts.WHY_OVER),
-    )
+    select(route_grants, credentials.c.user_id, accounts.WHY_OVER.label("why_over"))
     .select_from(accounts.WITH_OWNER)
     .where(_grant.secret_hash == bindparam("secret_hash"))
 )
@@ -60,27 +58,33 @@ class Grants:
         self._router = config.router
 
     def route(self, caller: Caller, secret: str, fields: Mapping[str, Any]) -> RouteResponse:
-        """`secret` is the key that the caller showed: the grant lasts only while the key still has it."""
+        """Places a workload. Its grant lasts only while the caller's key still has this `secret`."""
         with self._audit.action(caller, "route") as action:
             if caller.credential_id is None or caller.read_only:
                 raise Forbidden("This key is read-only, so it cannot spend. Route with another.")
             descriptor, correlation = _parse(fields)
-            record = None
+            key_id, record = caller.credential_id, None
             try:
                 # Not synced: no money can leave before a reservation, whose sync takes this to disk too.
                 with self._database.write(durable=False, wait=accounts.LOCK_WAIT_SECONDS) as connection:
-                    accounts.lock_keys(self._database, connection, [caller.credential_id])
-                    accounts.end_lapsed_grants_quickly(self._database, connection, caller.credential_id)
+                    accounts.lock_users(self._database, connection, [caller.user_id])
+                    accounts.end_lapsed_grants_quickly(self._database, connection, key_id)
                     now = clock.now()
-                    outcome = self._decide(
-                        connection, descriptor, max(0, budgets.left(connection, caller.credential_id, now))
-                    )
+                    key = funds.load(connection, [key_id], now)[key_id]
+                    outcome = self._decide(connection, descriptor, key.left)
                     is_placed = isinstance(outcome, Decision)
                     grant_id = new_id("rg_") if is_placed else None
                     record = DecisionRecord(outcome, correlation.workflow_id, correlation.step_id, grant_id)
-                    grant = self._mint(connection, caller.credential_id, secret, record, now)
+                    grant = self._mint(connection, key_id, secret, record, now)
                     route_log = _log(caller, correlation, "placed" if is_placed else "no_candidate", record)
-                    _store(connection, caller.credential_id, route_log, now)
+                    decisions.store_route(connection, key_id, route_log, now)
+                    if (
+                        not is_placed
+                        and Code.COST in outcome.reasons
+                        and key.left < descriptor.budget_ceiling_microdollars
+                    ):
+                        short = BudgetExceeded(f"A route found no model. {funds.explain(connection, key, now)}")
+                        refusals.store(self._database, connection, [refusals.Refusal(key_id, short)], now)
                     action.detail = f"{record.decision_id} {route_log.outcome}"
             except Unavailable as error:
                 if record:  # the database that could not take the grant cannot take its record either
@@ -97,6 +101,16 @@ class Grants:
         with self._database.read() as connection:
             return lanes.StoredHealth(connection, self._router.health)
 
+    def retry_lane(self, caller: Caller, lane: str) -> None:
+        """Forgets a lane's failures, so that calls go to it again at once."""
+        with self._audit.change(caller, "lane_retry") as (action, connection):
+            caller.require_admin()
+            if lane not in self._config.lanes:
+                raise NotFound("The routing file has no such lane.")
+            action.detail = lane
+            with lanes.changing(self._database, connection, self._router.health) as health:
+                health.record_success(lane)
+
     def ticket(self, secret: str, *, live: bool = True) -> Ticket:
         if not secret.startswith(PREFIX):
             raise Unauthorized(f"Send a grant's key, which starts with {PREFIX}. POST /v1/route gives one.")
@@ -104,17 +118,18 @@ class Grants:
             row = connection.execute(_BY_SECRET, {"secret_hash": token_hash(secret), "now": clock.now()}).first()
         if row is None:
             raise Unauthorized("This server does not know that grant. Route again for a new one.")
-        if live and row[-1]:
-            raise grant_over(row[-1])
-        return Ticket(*row[:-1])
+        if live and row.why_over:
+            raise grant_over(row.why_over)
+        labels = {name: getattr(row, name) for name in ("decision_id", "entry_id", "model", "workflow_id", "step_id")}
+        return Ticket(payer=Payer(row.key_id, row.user_id, row.key_secret_hash), grant_id=row.id, **labels)
 
     def release(self, secret: str) -> Released:
-        """By whoever holds the grant. Releasing twice gives back nothing the second time."""
+        """Gives back what a grant has left, for whoever holds it. A second release gives back nothing."""
         ticket = self.ticket(secret, live=False)
-        return self._release(ticket.key_id, ticket.grant_id, ticket.decision_id)
+        return self._release(ticket.user_id, ticket.grant_id or "", ticket.decision_id)
 
     def release_for(self, caller: Caller, *, decision_id: str | None = None, secret: str | None = None) -> Released:
-        """By the key that asked for the grant."""
+        """Gives back what a grant has left, for the key that asked for it."""
         with self._audit.action(caller, "grant_release") as action:
             if secret:
                 which = _grant.secret_hash == token_hash(secret)
@@ -129,16 +144,16 @@ class Grants:
             if row is None:
                 raise NotFound("This key has no such grant.")
             action.detail = row.decision_id
-            return self._release(row.key_id, row.id, row.decision_id)
+            return self._release(caller.user_id, row.id, row.decision_id)
 
-    def _release(self, key_id: int, grant_id: str, decision_id: str) -> Released:
+    def _release(self, user_id: int, grant_id: str, decision_id: str) -> Released:
         with self._database.write(wait=accounts.LOCK_WAIT_SECONDS) as connection:
-            accounts.lock_keys(self._database, connection, [key_id])
+            accounts.lock_users(self._database, connection, [user_id])
             now = clock.now()
             account = accounts.load(connection, [grant_id], now)[grant_id]
-            account.ended_at = account.ended_at or now
+            before, account.ended_at = account.committed, account.ended_at or now
             accounts.save(self._database, connection, [account])
-        return Released(decision_id, account.committed_when_read - account.committed, account.spent, account.reserved)
+        return Released(decision_id, before - account.committed, account.spent, account.reserved)
 
     def _decide(self, connection: Connection, descriptor: Descriptor, left: int) -> Outcome:
         health = lanes.StoredHealth(connection, self._router.health)
@@ -180,7 +195,9 @@ class Grants:
             "expires_at": expires_at,
         }
         connection.execute(insert(route_grants), row)
-        accounts.commit(self._database, connection, key_id, now // clock.DAY, decision.cap)
+        days = accounts.DayTotals()
+        days.add(key_id, now, decision.cap)
+        days.save(self._database, connection)
         return Grant(grant_secret, decision.cap, clock.to_datetime(expires_at))
 
 
@@ -207,19 +224,3 @@ def _log(
         record=record,
         error_detail=error,
     )
-
-
-def _store(connection: Connection, key_id: int, route_log: RouteLog, now: int) -> None:
-    record = route_log.record
-    row = {
-        "id": record.decision_id,
-        "key_id": key_id,
-        "created_at": now,
-        "outcome": route_log.outcome,
-        "task_class": redact.text(record.outcome.inputs.descriptor.task_class),
-        "model": record.outcome.entry.model if isinstance(record.outcome, Decision) else None,
-        "workflow_id": record.workflow_id,
-        "step_id": record.step_id,
-        "route_log": msgspec.json.encode(route_log.to_meta()).decode(),
-    }
-    connection.execute(insert(route_decisions), row)

@@ -3,9 +3,11 @@
 from functools import cached_property
 
 from mimir.access.audit import Audit
+from mimir.access.keys import Keys
 from mimir.contract.errors import NotFound
 from mimir.spend.budgets import Budgets
 from mimir.spend.config import RoutingConfig
+from mimir.spend.direct import DirectCalls
 from mimir.spend.grants import Grants
 from mimir.spend.ledger import Ledger
 from mimir.spend.reports import Reports
@@ -37,6 +39,10 @@ class SpendService:
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self._audit.database, self.config)
+
+    @cached_property
+    def direct(self) -> DirectCalls:
+        return DirectCalls(self._audit.database, Keys(self._audit), self.config, self.ledger)
 
     @cached_property
     def upkeep(self) -> Upkeep:

@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Subquery, case, func, literal_column, select, union_all, update
 
-from mimir.spend.calls import ASSUMED_STATES
+from mimir.spend.calls import ASSUMED
 from mimir.storage import clock
 from mimir.storage.database import Database
 from mimir.storage.tables.spend import AMOUNTS, ledger, model_sums, workflow_sums
@@ -23,16 +23,17 @@ _AS_SUM: dict[str, ColumnElement[Any]] = {
     "key_id": _call.key_id,
     "model": _call.model,
     "workflow_id": func.coalesce(_call.workflow_id, ""),
+    "repo": func.coalesce(_call.repo, ""),
     "calls": literal_column("1"),
     "input_tokens": func.coalesce(_call.input_tokens, 0),
     "output_tokens": func.coalesce(_call.output_tokens, 0),
     "cost": _call.cost,
-    "assumed": case((_call.state.in_([state.value for state in ASSUMED_STATES]), _call.cost), else_=0),
+    "assumed": case((_call.basis.in_([basis.value for basis in ASSUMED]), _call.cost), else_=0),
 }
 
 
 def add(database: Database, connection: Connection, call_ids: Sequence[str]) -> None:
-    """Takes calls that have ended. One that another process has added meanwhile is passed over."""
+    """Adds calls that have ended to the sums. One that another process has added meanwhile is passed over."""
     database.serialize(connection, "spend sums")
     marking = update(ledger).where(_call.id.in_(call_ids), NOT_SUMMED).values(summed_at=clock.now())
     calls = connection.execute(marking.returning(*(value.label(name) for name, value in _AS_SUM.items()))).mappings()

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from mimir.contract.errors import NotFound
 from mimir.server.web.charts import Series, bar_chart
 from mimir.server.web.page import Page, Visit
-from mimir.spend.budgets import PERIODS
+from mimir.spend.funds import PERIODS
 from mimir.spend.money import dollars, from_dollars
 from mimir.spend.reports import Filter, Grouping
 from mimir.spend.service import ROUTING_IS_OFF
@@ -54,8 +54,8 @@ def spending(visit: Visit) -> Response:
 def set_budget(visit: Visit) -> Response:
     per = visit.form.choice("per", PERIODS) if visit.form.text("per") else None
     amount = from_dollars(visit.form.text("usd"))
-    budget = visit.services.spend.budgets.set(visit.caller, visit.form.text("key"), amount, per)
-    return visit.redirect("/routing", f"{budget.user}/{budget.key} has {dollars(budget.left_microdollars)} left.")
+    visit.services.spend.budgets.set(visit.caller, visit.form.text("key"), amount, per)
+    return visit.redirect("/routing", "The budget is set.")
 
 
 PAGES = [
