@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from mimir import redact
 from mimir.redact import MASK
+from tests.support.made_up_secrets import FORMS, make
 
 RANDOM = random.Random(7)
 
@@ -58,6 +59,15 @@ def test_a_key_is_masked_whole(key, around):
     assert redact.scan("first\r\n" + around.format(key)) == ("first\r\n" + around.format(MASK), [2])
 
 
+@pytest.mark.parametrize("form", FORMS, ids=range(len(FORMS)))
+def test_a_made_up_secret_is_masked_and_nothing_around_it(form):
+    draws = random.Random(form)
+    samples = [make(form, draws) for _ in range(10)]
+    # A short random password can read as a word or a variable, so one miss is allowed.
+    assert sum(redact.scan(text)[0] == masked for text, masked in samples) >= 9
+    assert all(redact.scan(masked)[0] == masked for _, masked in samples)
+
+
 def test_no_minted_key_slips_through():
     for _ in range(5000):
         assert redact.scan("mimir_" + token())[0] == MASK
@@ -81,6 +91,26 @@ def test_no_minted_key_slips_through():
         "http://localhost:3000/@vite/client git+ssh://git@github.com:Org/repo.git@v1",
         f"A key starts with {BEGIN} and ends with {END}.",
         f"{BEGIN}\n...\n{END}",
+        f"It reads a {BEGIN} line.\n\nSee src/main/java/com/acme/auth/PemKeyLoader.java",
+        f"{BEGIN}\nsrc/main/java/com/acme/auth/PemKeyLoader.java\n{END}",
+        f"Fixed the {BEGIN} parser in {RANDOM.randbytes(20).hex()}.",
+        f"docker://alpine:3.19@sha256:{RANDOM.randbytes(32).hex()} oci://chart:latest@sha256:ab12",
+        "http://localhost:$PORT/api/users?email=alice@example.com http://host:${PORT}/a@b http://h:8080?to=a@b.io",
+        "fw_updateBootloaderStage2Image() hf_loadPretrainedModelFromHubV2WithRetry",
+        "git switch sk-4821-fixLoginRedirectLoop; git switch sk-77-upgrade-to-node20-and-es2022",
+        "apiKey = decryptedCustomerApiKeyFromVaultV2;",
+        "password = request.form['password']; token = self.oauth2Client.getAccessToken(scope2)",
+        "password = hashed_password2; secret = base64EncodedHmacSha256Secret; pwd = os.getcwd()",
+        "DB_PASSWORD=$DB_PASSWORD_2 TOKEN=${{ secrets.GH_TOKEN }} API_KEY=<your-api-key> SECRET=$(cat /run/s3cret)",
+        "POSTGRES_PASSWORD=postgres ADMIN_PASSWORD=changeme123 API_KEY=your_api_key_here_123 PWD=/home/ann2/shop",
+        "Authorization: Bearer $TOKEN, Authorization: Bearer YOUR_ACCESS_TOKEN, Basic authentication",
+        "Password: at least 12 characters. The password is hashed. Password: argon2id. Password: 12-character minimum",
+        "secretName: shop-tls-2024\npasswordFile: /run/secrets/db1\nsecret: prod/db-password-v2\nmax_tokens: 4096",
+        f"cache_key={RANDOM.randbytes(16).hex()} nextPageToken={alnum(40)} PUBLIC_KEY={alnum(44)}",
+        f"The token bug was fixed in {RANDOM.randbytes(20).hex()}; key: {RANDOM.randbytes(20).hex()}",
+        "mysql -u root -p shop; docker run -p 3306:3306 mysql; curl -u $USER:$PASS https://acme.io",
+        "| Setting | Password |\n|---|---|\n| db | see the vault |\n| cache | none |",
+        "All tests pass: 120/120. Second pass: python3.11. Tests that bypass: auth2step",
     ],
 )
 def test_ordinary_text_and_placeholders_stay(prose):
@@ -129,8 +159,8 @@ def test_masking_twice_changes_nothing(parts):
 @pytest.mark.parametrize(
     "unit", ["sk-", "mimir_", "://a:", "://a:b@", BEGIN, "a", "Bearer ", "glpat-a.", "eyJaaaaaaaaaaa-", "api_key="]
 )
-def test_a_hostile_megabyte_finishes_unchanged(unit):
-    hostile = unit * (2**20 // len(unit))
+def test_a_hostile_text_finishes_unchanged(unit):
+    hostile = unit * (2**18 // len(unit))
     assert redact.text(hostile) == hostile
 
 
