@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from mimir.access.caller import CONSOLE
-from mimir.contract.tools import TOOLS
+from mimir.memory.tools import TOOLS
 from tests.support.harness import Server, fails, new_repo, unique
 
 VERDICT = {"path": "plan", "version": 1, "stale": []}
@@ -17,6 +17,8 @@ CALLS = {
     "memory_list": {},
     "project_info": {},
     "memory_write": {"path": "plan", "body": "changed"},
+    "memory_edit": {"path": "plan", "append": "changed"},
+    "memory_move": {"path": "plan", "to": "moved"},
     "memory_ingest": {"files": [{"path": "new", "body": "x"}]},
     "memory_delete": {"path": "plan"},
     "memory_restore": {"path": "plan", "version": 1},

@@ -5,7 +5,6 @@ import zlib
 from sqlalchemy import func, select
 
 from mimir.memory.indexing import analyses as cache
-from mimir.memory.traffic import Traffic
 from mimir.search import documents
 from mimir.search.documents import Document, analyse
 from mimir.storage import backup
@@ -53,5 +52,5 @@ def test_those_made_before_a_restore_are_not_kept_after_it(tmp_path, database_ur
 
         backup.restore(database, tmp_path / "backup.gz", replace=True)
         agent.ingest(files=[{"path": f"n/{n}", "body": "About a glacier."} for n in range(40)])  # the same ids
-        cache.live_documents(database, Traffic(), project.id, project.epoch, read_by_a_slow_replica)
+        cache.live_documents(database, project.id, project.epoch, read_by_a_slow_replica)
         assert (len(agent.found("glacier", limit=50)), agent.found("walrus")) == (40, [])

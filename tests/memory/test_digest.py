@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from mimir.contract.arguments import KINDS, Cite
 from mimir.contract.results import STALE_MARK
-from mimir.memory.digest_layout import Material, Note, lay_out
+from mimir.memory.digest.layout import Material, Note, lay_out
 
 WORDS = st.text("ab 日é🎉", min_size=1, max_size=200)
 NOTES = st.tuples(

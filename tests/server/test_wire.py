@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mimir.contract.tools import TOOLS
+from mimir.memory.tools import TOOLS
 from tests.support.harness import ToolError, fails, request, require_program
 
 META = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
@@ -31,22 +31,26 @@ def test_bare_curl(server):
     (match,) = reply["result"]["results"]
     assert 0 < match["score"] <= 1
     expected = {"path": "auth/token-rotation", "title": "Token rotation", "summary": "Tokens rotate daily."}
-    assert match == expected | {"score": match["score"]}
+    assert match == expected | {"score": match["score"], "updated_at": match["updated_at"]}
     content = [{"type": "text", "text": json.dumps([match], separators=(",", ":"))}]
-    assert reply == {"jsonrpc": "2.0", "id": 1, "result": {"results": [match], "content": content, "isError": False}}
+    result = {"results": [match], "structuredContent": {"results": [match]}, "content": content, "isError": False}
+    assert reply == {"jsonrpc": "2.0", "id": 1, "result": result}
 
 
 def test_the_tool_list_is_small_plain_and_the_same_for_every_key(server):
     body = server.agent().post(rpc("tools/list"))[2]
     assert body == server.agent(read_only=True).post(rpc("tools/list"))[2]
-    assert len(body) <= 6000
-    assert len(json.loads(body)["result"]["tools"]) == 10
+    assert len(body) < 8000
+    assert len(json.loads(body)["result"]["tools"]) == 12
+    for tool in json.loads(body)["result"]["tools"]:
+        assert tool["annotations"]["destructiveHint"] is not tool["annotations"]["readOnlyHint"]
     assert not any(word in body for word in (b"anyOf", b"oneOf", b"$ref", b"null", b"with_cites"))
 
 
 def test_the_handshake(server):
     agent = server.agent()
-    for asked, spoken in [("2025-11-25", "2025-06-18"), ("2025-03-26", "2025-03-26"), ("1999", "2025-06-18")]:
+    echoed = [(revision, revision) for revision in ("2025-11-25", "2025-06-18", "2025-03-26")]
+    for asked, spoken in [*echoed, ("1999", "2025-11-25"), ([], "2025-11-25")]:
         result = answer(agent, rpc("initialize", protocolVersion=asked))[1]["result"]
         assert (result["protocolVersion"], result["capabilities"]) == (spoken, {"tools": {"listChanged": False}})
     notification = {"jsonrpc": "2.0", "method": "notifications/initialized"}
@@ -54,6 +58,25 @@ def test_the_handshake(server):
     assert answer(agent, [rpc("ping"), notification]) == (200, [{"jsonrpc": "2.0", "id": 1, "result": {}}])
     assert agent.post([rpc("ping")], {"MCP-Protocol-Version": "2025-06-18"})[0] == 400
     assert agent.post([rpc("ping")] * 21)[0] == 400
+
+
+def test_an_error_with_no_id_has_none_under_the_modern_revision(server):
+    agent, modern = server.agent(), {"MCP-Protocol-Version": "2026-07-28"}
+    assert json.loads(agent.post(b"{")[2])["id"] is None
+    for body, headers in ((b"{", modern), (rpc("tools/list"), modern | {"Authorization": "Bearer wrong"})):
+        assert json.loads(agent.post(body, headers)[2]).keys() == {"jsonrpc", "error"}
+
+
+def test_arguments_are_taken_where_their_meaning_is_plain(server):
+    agent = server.agent()
+    agent.write(path="old", body="The port is 80.")
+    written = agent.write(path="new", body="The port is 8443.", supersedes="old", cites=["a.py"], kind="Decision")
+    memory = agent.read(path="new", level="l1")
+    assert (written["superseded"], memory["cites"], memory["kind"]) == (["old"], [{"file": "a.py"}], "decision")
+    assert agent.found(8443) == ["new"]
+    for cites in ("b.py", {"file": "b.py"}, '["b.py"]'):
+        agent.write(path="new", body=9443, cites=cites)
+        assert agent.read(path="new")["cites"] == [{"file": "b.py"}]
 
 
 def test_modern_requests_are_checked_in_order(server):

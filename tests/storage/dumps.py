@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from sqlalchemy import select
+from sqlalchemy import Text, TypeDecorator, select, type_coerce
 
 from mimir.server.services import open_database
 from mimir.server.settings import Settings
@@ -17,9 +17,16 @@ def database_of(server):
 def dump(server):
     with database_of(server) as database, database.snapshot() as connection:
         return {
-            name: [row._asdict() for row in connection.execute(select(table).order_by(*table.primary_key))]
+            name: [
+                row._asdict()
+                for row in connection.execute(select(*map(_as_stored, table.c)).order_by(*table.primary_key))
+            ]
             for name, table in metadata.tables.items()
         }
+
+
+def _as_stored(column):
+    return type_coerce(column, Text).label(column.name) if isinstance(column.type, TypeDecorator) else column
 
 
 def without_restore(contents):

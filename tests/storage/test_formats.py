@@ -18,6 +18,8 @@ RELEASED = sorted(FORMATS.glob("[0-9]*"))
 RENAMED_TABLES = {"api_keys": "credentials", "key_projects": "credential_projects"}
 RENAMED_COLUMNS = {
     "audit": {"key_id": "credential_id", "key_name": "credential_name"},
+    "memories": {"key_id": "credential_id", "retired_key_id": "retired_credential_id"},
+    "memory_versions": {"key_id": "credential_id", "retired_key_id": "retired_credential_id"},
     "key_projects": {"key_id": "credential_id"},
 }
 

@@ -6,12 +6,13 @@ from msgspec import Meta, Struct
 
 Kind = Literal["note", "decision", "gotcha", "convention", "procedure", "import"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+Operation = Literal["write", "edit", "import", "restore", "move", "merge", "undo", "delete", "supersede", "prune"]
 Role = Literal["read", "write", "owner"]
 
 MAX_INT = 2**31 - 1
 Count = Annotated[int, Meta(ge=1, le=MAX_INT)]
 Position = Annotated[int, Meta(ge=0, le=MAX_INT)]
-CLIENT_ONLY = frozenset({"with_cites", "source"})
+CLIENT_ONLY = frozenset({"with_cites", "source", "new_body"})
 
 
 class Arguments(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -43,7 +44,11 @@ class Read(Scoped, kw_only=True):
 
 
 class Search(Scoped, kw_only=True):
-    query: str
+    query: Annotated[str, Meta(description="Optional with a filter")] = ""
+    kind: Kind | None = None
+    file: Annotated[str, Meta(description="Only memories that cite this file or folder")] | None = None
+    since: Annotated[str, Meta(description="A date, or an age such as 7d")] | None = None
+    order: Literal["best", "newest"] = "best"
     path_prefix: str | None = None
     limit: Annotated[int, Meta(ge=1, le=50)] = 10
     with_cites: bool = False
@@ -69,6 +74,28 @@ class Write(Scoped, kw_only=True):
     clear_cites: bool = False
 
 
+class Edit(Scoped, kw_only=True):
+    path: str
+    find: Annotated[str, Meta(description="Exact text that is in the body once")] | None = None
+    replace: Annotated[str, Meta(description="Empty removes the text")] | None = None
+    append: str | None = None
+    new_body: str | None = None  # for an editor, which has the whole text
+    title: str | None = None
+    summary: str | None = None
+    kind: Kind | None = None
+    pinned: bool | None = None
+    cites: list[Cite] = []
+    clear_cites: bool = False
+    expected_version: Count | None = None
+
+
+class Move(Scoped, kw_only=True):
+    path: Annotated[str, Meta(description="A memory or a folder")]
+    to: Annotated[str, Meta(description="The new path; ending in / means inside that folder")] | None = None
+    to_project: Annotated[str, Meta(description="A project's name or repo")] | None = None
+    expected_version: Count | None = None
+
+
 class File(Struct, forbid_unknown_fields=True, omit_defaults=True):
     path: str
     body: str
@@ -81,13 +108,26 @@ class Ingest(Scoped, kw_only=True):
     overwrite: Annotated[bool, Meta(description="Also replace edited and deleted memories")] = False
 
 
-class AtPath(Scoped, kw_only=True):
+class Delete(Scoped, kw_only=True):
     path: str
+    expected_version: Count | None = None
+
+
+class History(Scoped, kw_only=True):
+    path: str
+    limit: Annotated[int, Meta(ge=1, le=500)] = 100
+    cursor: str | None = None
+
+
+class ProjectList(Arguments, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 200
+    cursor: str | None = None
 
 
 class Restore(Scoped, kw_only=True):
     path: str
     version: Count | None = None
+    expected_version: Annotated[Count, Meta(description="Fail unless this is the latest")] | None = None
 
 
 class Listing(Scoped, kw_only=True):

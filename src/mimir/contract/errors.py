@@ -14,9 +14,17 @@ from mimir.errors import MimirError
 
 
 class ServiceError(MimirError):
-    """The message names the cause and the remedy, and is safe to show to the caller."""
+    """The message names the cause and the remedy, and is safe to show to the caller.
+
+    `advice` is the part that tells an agent which tool to call next. Pages show `message` without it.
+    """
 
     code: ClassVar[str] = "internal"
+
+    def __init__(self, message: str, *, advice: str = "") -> None:
+        super().__init__(f"{message} {advice}" if advice else message)
+        self.message = message
+        self.advice = advice
 
 
 class Unauthorized(ServiceError):

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from mimir.contract.arguments import Cite, Kind, Role, StaleCite
+from mimir.contract.arguments import Cite, Kind, Operation, Role, StaleCite
 
 # Ends a stale memory's line in a digest. Every cited line has room for it within the budget.
 STALE_MARK = " [STALE: the code it cites has changed]"
@@ -55,13 +55,15 @@ class Memory(Result, kw_only=True):
     superseded_by: str | None = None
     project: str | None = None  # set when it comes from an included project
     next_offset: int | None = None
+    linked_from: list[Entry] = []
 
 
 class Match(Part, kw_only=True):
     path: str
     title: str
     summary: str
-    score: float
+    updated_at: datetime
+    score: float | None = None  # None in a list that has no query
     snippet: str | None = None
     project: str | None = None
     stale: Staleness | None = None
@@ -125,15 +127,35 @@ class Deleted(Result, kw_only=True):
     path: str
 
 
+class Moved(Result, kw_only=True):
+    moved: int
+    path: str  # the new one
+    project: str | None = None  # set when it is another
+
+
+class Retirement(Part, kw_only=True):
+    """How a version stopped being current, other than by a newer one."""
+
+    operation: Operation
+    actor: str
+    at: datetime
+
+
 class Version(Part, kw_only=True):
     version: int
-    author: str
+    author: str  # of the text
     updated_at: datetime
     title: str
+    path: str
+    operation: Operation
+    actor: str  # who made this version: a user, or user/key
+    written_at: datetime  # of this version; `updated_at` is of the text
+    retired: Retirement | None = None
 
 
 class History(Result, kw_only=True):
     versions: list[Version]  # newest first
+    next_cursor: str | None = None
 
 
 class Project(Part, kw_only=True):
@@ -145,6 +167,7 @@ class Project(Part, kw_only=True):
 
 class Projects(Result, kw_only=True):
     projects: list[Project]
+    next_cursor: str | None = None
 
 
 class Listing(Result, kw_only=True):

@@ -1,7 +1,8 @@
-"""What a tool works with: the service's components, and the project that its call is about."""
+"""What a tool works with: the service's components and the project that its call is about."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import posixpath
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -18,7 +19,6 @@ from mimir.memory.indexing.backlog import Backlog
 from mimir.memory.indexing.embedding_model import EmbeddingModel
 from mimir.memory.indexing.indexes import Indexes
 from mimir.memory.store.changes import Change
-from mimir.memory.traffic import Traffic
 from mimir.storage.database import Database
 
 NO_PROJECT_YET = "This repo has no memories yet. The first memory_write creates its project."
@@ -31,18 +31,21 @@ class Components:
     model: EmbeddingModel
     backlog: Backlog
     indexes: Indexes
-    traffic: Traffic
     is_local: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class Call:
     components: Components
     action: Action
+    _own_project_id: int | None = None
 
     @property
     def caller(self) -> Caller:
         return self.action.caller
+
+    def read(self) -> AbstractContextManager[Connection]:
+        return self.components.database.read()
 
     def project(self, connection: Connection, scope: Scoped, role: Role = "read") -> Project | None:
         """None for a repo that has no project yet."""
@@ -69,25 +72,44 @@ class Call:
             return found
         raise NotFound(NO_PROJECT_YET)
 
+    def created_project(self, connection: Connection, scope: Scoped, role: Role = "write") -> Project:
+        """As `existing_project`, but creates a repo's project in this transaction if it has none."""
+        if found := self.project(connection, scope, role):
+            return found
+        self.components.projects.create_on_first_write(connection, self.caller, repo_key(scope.repo or ""))
+        return self.existing_project(connection, scope, role)
+
     def readable(self, connection: Connection, scope: Scoped) -> list[Project]:
-        """The project, then those it includes that the caller may read."""
-        found = self.project(connection, scope)
-        return [found, *roles.included(connection, self.caller, found)] if found else []
+        """The project, then the others that its searches cover."""
+        if not (found := self.project(connection, scope)):
+            return []
+        self._own_project_id = found.id
+        return [found, *self.also_readable(connection, found)]
+
+    def also_readable(self, connection: Connection, project: Project) -> list[Project]:
+        """The projects that this one includes, of those that the caller may read."""
+        return roles.included(connection, self.caller, project)
+
+    def label(self, project: Project) -> str | None:
+        """What a result calls one of the `readable` projects: nothing, if it is the one that the call is about."""
+        return None if project.id == self._own_project_id else project.name
+
+    def name_paths(self, paths: Collection[str], outcome: str) -> None:
+        """Records in the audit row that several memories had this outcome: their common folder, and the first paths."""
+        self.action.path = posixpath.commonpath(list(paths)) or None if paths else None
+        self.action.detail = f"{len(paths)} {outcome}" + (f": {', '.join(sorted(paths)[:20])}" if paths else "")
 
     def check_may_write(self, scope: Scoped) -> Project | None:
         """Refuses before the work of preparing a write. `change` checks again."""
-        with self.components.database.read() as connection:
+        with self.read() as connection:
             return self.project(connection, scope, "write")
 
     @contextmanager
     def change(self, scope: Scoped, role: Role = "write", *, may_create: bool = False) -> Iterator[Change]:
         """One durable transaction under the project's lock, with the call's audit row."""
         with self.action.transaction() as connection:
-            project = (self.project if may_create else self.existing_project)(connection, scope, role)
-            if not project:
-                self.components.projects.create_on_first_write(connection, self.caller, repo_key(scope.repo or ""))
-                project = self.existing_project(connection, scope, role)
-            change = Change(connection, self.action, project, roles.lock(connection, project.id))
+            project = (self.created_project if may_create else self.existing_project)(connection, scope, role)
+            change = Change(connection, self.action, project)
             yield change
             change.finish()
         self.components.backlog.has_work.set()

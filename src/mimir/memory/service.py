@@ -1,52 +1,32 @@
-"""The memory service's one door: every edge calls a tool through here, and so gets the same rules and audit."""
+"""The memory service. Every edge calls a tool through here, and so gets the same rules and audit."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from mimir.access.audit import Audit
 from mimir.access.caller import Caller
 from mimir.access.projects import Projects
-from mimir.contract.results import Result
-from mimir.contract.tools import TOOLS
-from mimir.memory import digesting, importing, listing, reading, searching, verdicts, writing
 from mimir.memory.context import Call, Components
 from mimir.memory.indexing.backlog import Backlog
 from mimir.memory.indexing.embedding_model import EmbeddingModel
 from mimir.memory.indexing.indexes import Indexes
 from mimir.memory.indexing.workers import Workers
-from mimir.memory.traffic import Traffic
-
-HANDLERS: dict[str, Callable[[Call, Any], Result]] = {
-    "memory_tree": listing.tree,
-    "memory_read": reading.read,
-    "memory_search": searching.search,
-    "memory_digest": digesting.digest,
-    "memory_write": writing.write,
-    "memory_ingest": importing.ingest,
-    "memory_delete": writing.delete,
-    "memory_history": reading.history,
-    "memory_restore": writing.restore,
-    "project_list": listing.project_list,
-    "project_info": listing.project_info,
-    "memory_list": listing.listing,
-    "memory_report": verdicts.report,
-    "memory_prune": importing.prune,
-}
+from mimir.memory.tools import TOOLS
 
 
 class MemoryService:
-    """
+    """Opens audited calls, in which an edge runs a tool.
+
     with service.call(caller, "memory_search") as call:
-        found = searching.search(call, arguments.Search(project="shop", query="token rotation"))
+        found = TOOLS["memory_search"].run(call, arguments.Search(project="shop", query="token rotation"))
     """
 
     def __init__(self, audit: Audit, projects: Projects, *, model_name: str, index_bytes: int, is_local: bool) -> None:
-        database, model, traffic = audit.database, EmbeddingModel(model_name), Traffic()
-        backlog = Backlog(database, model, traffic)
-        indexes = Indexes(database, backlog, traffic, index_bytes)
-        self.components = Components(database, projects, model, backlog, indexes, traffic, is_local)
+        database, model = audit.database, EmbeddingModel(model_name)
+        backlog = Backlog(database, model)
+        indexes = Indexes(database, backlog, index_bytes)
+        self.components = Components(database, projects, model, backlog, indexes, is_local)
         self.workers = Workers(self.components)
         self._audit = audit
         self._has_adopted = False
@@ -55,7 +35,7 @@ class MemoryService:
     def call(self, caller: Caller, tool: str, *, is_read: bool = False) -> Iterator[Call]:
         """Leaves exactly one audit row. `is_read` is for actions that are not in the table of tools."""
         is_read = TOOLS[tool].effect == "reads" if tool in TOOLS else is_read
-        with self._audit.action(caller, tool, is_read=is_read) as action, self.components.traffic.call():
+        with self._audit.action(caller, tool, is_read=is_read) as action:
             yield Call(self.components, action)
 
     def embed_some(self) -> bool:

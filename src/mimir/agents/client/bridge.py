@@ -13,13 +13,11 @@ from mimir.agents.client.link import Link, modern_version, tool_call
 from mimir.agents.client.marks import Json
 from mimir.contract.errors import Internal, InvalidParams, ServiceError, TooLarge
 from mimir.contract.limits import BATCH_REQUESTS, REQUEST_BYTES
-from mimir.contract.tools import TOOLS
 from mimir.errors import MimirError
 
 log = logging.getLogger(__name__)
 _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
 _THREADS = 8
-_READS = {name for name, tool in TOOLS.items() if tool.effect == "reads"}
 
 
 class Bridge:
@@ -29,12 +27,13 @@ class Bridge:
         self._link = link
         self._output = output
         self._output_lock = threading.Lock()
+        self._reads: set[str] = set()  # the tools that the server has listed as read-only
 
     def serve(self, source: BinaryIO) -> None:
         """Returns when the input has ended and every request has its reply."""
         with ThreadPoolExecutor(_THREADS) as pool:
             for message in self._messages(source):
-                if isinstance(message, dict) and tool_call(message)[0] in _READS:
+                if isinstance(message, dict) and tool_call(message)[0] in self._reads:
                     pool.submit(self._handle, message)
                 else:
                     self._handle(message)
@@ -73,6 +72,9 @@ class Bridge:
         except Exception:
             log.exception("A request failed")
             return _error(message, Internal("The Mimir bridge failed. Its log has the cause."))
+        if reply and message.get("method") == "tools/list":
+            listed = reply.get("result", {}).get("tools", ())
+            self._reads = {tool["name"] for tool in listed if tool.get("annotations", {}).get("readOnlyHint")}
         return reply and {**reply, "id": message["id"]}
 
     def _emit(self, reply: Json | list[Json] | None) -> None:

@@ -7,11 +7,9 @@ from msgspec.structs import replace
 from sqlalchemy import Executable, and_, bindparam, case, exc, select, tuple_
 
 from mimir.contract.errors import Unavailable
-from mimir.memory.store import rows
-from mimir.memory.store.rows import MemoryRow
-from mimir.memory.traffic import Traffic
+from mimir.memory.store import records
 from mimir.search.documents import ANALYSIS_FORMAT, Document, analyse
-from mimir.storage.database import Database
+from mimir.storage.database import AnyRow, Database
 from mimir.storage.tables.access import projects
 from mimir.storage.tables.memory import analyses, memories
 
@@ -32,14 +30,16 @@ _CHANGED = (
     )
     .add_columns(case((analyses.c.memory_id.is_(None), memories.c.body), else_=""), analyses.c.analysed)
     .outerjoin(analyses, _IS_CURRENT)
-    .where(rows.IN_PROJECT, tuple_(memories.c.revision, memories.c.id) > tuple_(bindparam("revision"), bindparam("id")))
+    .where(
+        records.IN_PROJECT, tuple_(memories.c.revision, memories.c.id) > tuple_(bindparam("revision"), bindparam("id"))
+    )
     .order_by(memories.c.revision, memories.c.id)
     .limit(SLICE)
 )
 _EPOCH = select(projects.c.epoch).where(projects.c.id == bindparam("project_id"))
 
 
-def changed_memories(database: Database, project_id: int, after: tuple[int, int]) -> list[MemoryRow]:
+def changed_memories(database: Database, project_id: int, after: tuple[int, int]) -> list[AnyRow]:
     """The next slice, in any state, after a revision and an id."""
     with database.read() as connection:
         return list(
@@ -47,22 +47,20 @@ def changed_memories(database: Database, project_id: int, after: tuple[int, int]
         )
 
 
-def live_documents(
-    database: Database, traffic: Traffic, project_id: int, epoch: str, changed: list[MemoryRow]
-) -> list[Document]:
+def live_documents(database: Database, project_id: int, epoch: str, changed: list[AnyRow]) -> list[Document]:
     """`epoch` is the project's, from before `changed` was read."""
     documents: list[Document] = []
     missing = []
     for row in changed:
         memory_id, revision, state, path, title, summary, updated_at, imported, cites, body, analysed = row
-        if state == rows.LIVE:
-            files = tuple(cite.file for cite in rows.cites_of(row)) if cites else ()
+        if state == "live":
+            files = tuple(cite.file for cite in cites)
             if not analysed:
                 missing.append((len(documents), revision))
             documents.append(Document(memory_id, path, title, summary, body, updated_at, imported, files, analysed))
     if len(missing) > _FEW or sum(len(document.body) for document in documents) > _FEW_CHARS:
         made = []
-        for position, revision in traffic.between(missing):
+        for position, revision in missing:
             document = documents[position] = replace(documents[position], analysed=analyse(documents[position]))
             made.append(
                 {
@@ -76,8 +74,7 @@ def live_documents(
         with suppress(Unavailable, exc.IntegrityError), database.write(durable=False, wait=0.01) as connection:
             # After a restore, the same ids and revisions name other texts.
             if connection.scalar(_EPOCH, {"project_id": project_id}) == epoch:
-                for step in traffic.in_steps(made, database.rows_a_step):
-                    connection.execute(_keep(type(database)), step).all()
+                connection.execute(_keep(type(database)), made).all()
     return documents
 
 

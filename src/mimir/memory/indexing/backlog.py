@@ -9,9 +9,8 @@ from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, selec
 from mimir.access import roles
 from mimir.contract.errors import NotFound
 from mimir.memory.indexing.embedding_model import EmbeddingModel
-from mimir.memory.store import passage_rows, rows
+from mimir.memory.store import passage_rows, records
 from mimir.memory.store.passage_rows import PassageSet
-from mimir.memory.traffic import Traffic
 from mimir.search.embedder import Embedder
 from mimir.storage import clock
 from mimir.storage.database import AnyRow, Database
@@ -56,10 +55,9 @@ _IS_CUT = exists().where(passages.c.memory_id == memories.c.id)
 
 
 class Backlog:
-    def __init__(self, database: Database, model: EmbeddingModel, traffic: Traffic) -> None:
+    def __init__(self, database: Database, model: EmbeddingModel) -> None:
         self._database = database
         self._model = model
-        self._traffic = traffic
         self._last_project = 0
         self._adopted_at: int | None = None  # the sum of all revisions at the last look
         # A long memory takes many batches, and cutting it for each would cost more than embedding it.
@@ -71,7 +69,7 @@ class Backlog:
         if self._model.is_off:
             return 0
         embedder = self._model.loaded
-        uncut = select(func.count()).select_from(memories).where(rows.IS_LIVE)
+        uncut = select(func.count()).select_from(memories).where(records.IS_LIVE)
         with self._database.read() as connection:
             if not embedder:
                 return connection.scalar(uncut.where(~_IS_CUT)) or 0
@@ -100,25 +98,19 @@ class Backlog:
             claimed = connection.execute(_CLAIMABLE, free | {"project_id": project_id}).all()
             connection.execute(_LEASE_THEM, {"ids": [row.id for row in claimed], "leased_until": clock.now() + _LEASE})
         if claimed:
-            self._store(project_id, claimed, self.vectors_for(embedder, claimed, give_way=True))
+            self._store(project_id, claimed, self.vectors_for(embedder, claimed))
         return bool(claimed)
 
-    def vectors_for(self, embedder: Embedder, wanted: Sequence[AnyRow], *, give_way: bool) -> list[bytes | None]:
+    def vectors_for(self, embedder: Embedder, wanted: Sequence[AnyRow]) -> list[bytes | None]:
         """For rows of `passages`. None where the model failed or the memory has changed since."""
         with self._database.read() as connection:
             texts = connection.execute(_TEXTS, {"ids": list({row.memory_id for row in wanted})}).all()
-        paced = self._traffic.between(texts) if give_way else texts
-        by_hash = {passage.hash: passage for _, *text in paced for passage in self._passages_of(embedder, *text)}
-        vectors = []
-        for row in wanted:
-            if give_way:
-                self._traffic.give_way()
-            vectors.append(self._model.embed(embedder, by_hash[row.hash]) if row.hash in by_hash else None)
-        return vectors
+        by_hash = {passage.hash: passage for _, *text in texts for passage in self._passages_of(embedder, *text)}
+        return [self._model.embed(embedder, by_hash[row.hash]) if row.hash in by_hash else None for row in wanted]
 
     def adopt(self, embedder: Embedder, stop: threading.Event) -> None:
         """Cuts the memories that were written without this model, or under another."""
-        uncut = select(memories.c.project_id, memories.c.id).where(rows.IS_LIVE, _uncut_by(embedder))
+        uncut = select(memories.c.project_id, memories.c.id).where(records.IS_LIVE, _uncut_by(embedder))
         with self._database.read() as connection:
             revisions = int(connection.scalar(select(func.sum(projects.c.revision))) or 0)
             found = connection.execute(uncut).all() if revisions != self._adopted_at else []
@@ -145,7 +137,6 @@ class Backlog:
             texts = connection.execute(_TEXTS.add_columns(*_VERSION), {"ids": ids}).all()
         cuts = {}
         for memory_id, title, summary, body, *version in texts:
-            self._traffic.give_way()
             cuts[memory_id, *version] = PassageSet(embedder.id, embedder.passages(title, summary, body))
         still_uncut = select(memories.c.id, *_VERSION).where(memories.c.id.in_(ids), _uncut_by(embedder))
         with self._database.write() as connection:

@@ -5,8 +5,8 @@ import threading
 from collections import OrderedDict
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from mimir.memory.store.drafts import Draft
 from mimir.memory.store.passage_rows import PassageSet
+from mimir.memory.store.records import Text
 from mimir.search.embedder import Embedder, ModelUnavailable, Passage, load_embedder
 
 log = logging.getLogger(__name__)
@@ -47,16 +47,16 @@ class EmbeddingModel:
         self.settled.set()
         return self.loaded
 
-    def cut(self, draft: Draft) -> PassageSet | None:
+    def passages(self, text: Text) -> PassageSet | None:
         if not (embedder := self.get()):
             return None
-        return PassageSet(embedder.id, embedder.passages(draft.title, draft.summary, draft.body))
+        return PassageSet(embedder.id, embedder.passages(text.title, text.summary, text.body))
 
-    def cut_for_write(self, draft: Draft) -> PassageSet | None:
+    def passages_for_write(self, text: Text) -> PassageSet | None:
         """A brief note gets its vectors now, since `similar` needs them. A longer one's are begun on another thread."""
-        if not (cut := self.cut(draft)) or not (embedder := self.loaded):
+        if not (cut := self.passages(text)) or not (embedder := self.loaded):
             return None
-        if len(draft.body) <= _BRIEF_CHARS:
+        if len(text.body) <= _BRIEF_CHARS:
             return cut._replace(vectors=[self.embed(embedder, passage) for passage in cut.passages])
         if not self._head_start or self._head_start.done():  # in a burst of writes, the backlog does it all
             first = cut.passages[:_HEAD_START_PASSAGES]

@@ -9,8 +9,6 @@ from sqlalchemy import bindparam, select, tuple_
 from mimir.access.roles import Project
 from mimir.memory.indexing import analyses, backlog
 from mimir.memory.indexing.backlog import Backlog
-from mimir.memory.store import rows
-from mimir.memory.traffic import Traffic
 from mimir.search.embedder import Embedder
 from mimir.search.index import PassageVector, ProjectIndex
 from mimir.storage.database import Database
@@ -63,10 +61,9 @@ class Loaded:
 
 
 class Indexes:
-    def __init__(self, database: Database, backlog: Backlog, traffic: Traffic, max_bytes: int) -> None:
+    def __init__(self, database: Database, backlog: Backlog, max_bytes: int) -> None:
         self._database = database
         self._backlog = backlog
-        self._traffic = traffic
         self._max_bytes = max_bytes
         self._lock = threading.Lock()
         self._loaded: OrderedDict[int, Loaded] = OrderedDict()
@@ -100,8 +97,6 @@ class Indexes:
     ) -> bool:
         """False if the time ran out. The next call goes on from there."""
         deadline = time.monotonic() + seconds
-        if loaded.lock.locked():
-            self._traffic.step_aside()  # or the load would give way to the calls that wait for it
         if not loaded.lock.acquire(timeout=seconds):
             return False
         try:
@@ -136,7 +131,6 @@ class Indexes:
                 while read_slice(loaded, project_id):
                     if time.monotonic() > deadline:
                         return False
-                    self._traffic.give_way()
         finally:
             self._account(project_id, loaded)
         # A vector past `revision` may belong to a memory not yet read, so the next pass reads those rows again.
@@ -147,8 +141,8 @@ class Indexes:
     def _read_memories(self, loaded: Loaded, project_id: int) -> bool:
         found = analyses.changed_memories(self._database, project_id, loaded.memories_after)
         if found:
-            loaded.index.remove([row[0] for row in found if row[2] != rows.LIVE])
-            loaded.index.put(analyses.live_documents(self._database, self._traffic, project_id, loaded.epoch, found))
+            loaded.index.remove([row[0] for row in found if row[2] != "live"])
+            loaded.index.put(analyses.live_documents(self._database, project_id, loaded.epoch, found))
             loaded.memories_after = (found[-1].revision, found[-1].id)
             # Putting a memory drops its vectors, and the cursor may be past them already.
             loaded.vectors_after = min(loaded.vectors_after, (found[0].revision, 0))
@@ -177,7 +171,7 @@ class Indexes:
             if row.id > loaded.newest_pending and row.size <= _SHORT_BODY_BYTES
         ]
         if wanted:
-            vectors = zip(wanted, self._backlog.vectors_for(embedder, wanted, give_way=False), strict=True)
+            vectors = zip(wanted, self._backlog.vectors_for(embedder, wanted), strict=True)
             loaded.index.add_vectors([PassageVector(*row[:3], vector) for row, vector in vectors if vector])
         ids = {row.id for row in pending}
         loaded.embedded_early = ids & loaded.embedded_early | {row.id for row in wanted}

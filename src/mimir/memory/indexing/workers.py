@@ -15,7 +15,6 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 1.0  # for what other processes wrote
 _GATHER_SECONDS = 0.05  # lets a burst of writes share one batch
 _ADOPT_SECONDS = 20.0
-_LONGEST_YIELD_SECONDS = 10.0
 _FIRST_RETRY_SECONDS = 5.0
 _LONGEST_RETRY_SECONDS = 300.0
 _RETENTION_PERIOD = 3600 * clock.SECOND
@@ -30,13 +29,12 @@ class Workers:
         self._embedders: list[threading.Thread] = []
         self._retry_seconds = _FIRST_RETRY_SECONDS
         self._has_model = False
-        self._last_batch = 0.0
 
     def start(self) -> None:
         self._repeat("retention", self._retain)
         self._repeat("model", self._tend_model)
         if not self._components.model.is_off:
-            steps = [self._embed] + [self._embed_when_quiet] * (min(os.cpu_count() or 1, _MOST_EMBEDDERS) - 1)
+            steps = [self._embed] + [self._help_embed] * (min(os.cpu_count() or 1, _MOST_EMBEDDERS) - 1)
             self._embedders = [self._repeat("embed", step) for step in steps]
 
     def stop(self) -> None:
@@ -78,9 +76,6 @@ class Workers:
 
     def _embed(self) -> float:
         backlog, embedder = self._components.backlog, self._components.model.loaded
-        if self._components.traffic.is_crowded() and time.monotonic() - self._last_batch < _LONGEST_YIELD_SECONDS:
-            return _GATHER_SECONDS  # two bulk jobs would leave the quick calls no core
-        self._last_batch = time.monotonic()
         backlog.has_work.clear()
         if embedder and backlog.embed_batch(embedder):
             self._more_to_do.set()
@@ -89,12 +84,12 @@ class Workers:
         backlog.has_work.wait(_POLL_SECONDS)
         return _GATHER_SECONDS
 
-    def _embed_when_quiet(self) -> float:
-        """The further cores join in only on a long backlog, and while nobody is waiting on a call."""
+    def _help_embed(self) -> float:
+        """The further cores join in only on a long backlog."""
         self._more_to_do.wait(_POLL_SECONDS)
         embedder = self._components.model.loaded
-        is_quiet = self._components.traffic.quiet_for(_GATHER_SECONDS) and not self._stop.is_set()
-        return 0 if embedder and is_quiet and self._components.backlog.embed_batch(embedder) else _GATHER_SECONDS
+        is_wanted = self._more_to_do.is_set() and not self._stop.is_set()
+        return 0 if embedder and is_wanted and self._components.backlog.embed_batch(embedder) else _GATHER_SECONDS
 
     def _retain(self) -> float:
         if counters.take_turn(self._components.database, "retention", _RETENTION_PERIOD):

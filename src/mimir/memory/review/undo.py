@@ -1,72 +1,36 @@
-"""Takes back what one key did. Each step is a new version or a soft delete, so history can take it back in turn."""
+"""Takes back what one credential did. Each step is a new version, so history can take it back in turn."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, exists, select, update
+from msgspec.structs import replace
+from sqlalchemy import Connection, exists, select
 
 from mimir.contract.arguments import Scoped
 from mimir.contract.errors import Conflict, InvalidParams
-from mimir.memory import reading
+from mimir.memory import lookup
 from mimir.memory.context import Call
 from mimir.memory.review import browsing, queues
-from mimir.memory.store import drafts, rows
+from mimir.memory.review.undo_plan import Activity, Step, plan
+from mimir.memory.store import drafts, records
 from mimir.memory.store.changes import Change, Save
 from mimir.memory.store.passage_rows import PassageSet
+from mimir.memory.store.records import StoredMemory
 from mimir.memory.store.retention import VERSION_DAYS
-from mimir.memory.store.rows import MemoryRow
 from mimir.storage import clock
-from mimir.storage.tables.access import api_keys
-from mimir.storage.tables.memory import memories, memory_versions
+from mimir.storage.tables.access import credentials, projects
+from mimir.storage.tables.memory import former_paths, memories, memory_versions
 
 MOST_COUNTED = 1000
 _SLICE = 100
-_TRAIL = (
-    "version",
-    "state",
-    "updated_at",
-    "written_at",
-    "key_id",
-    "retired_at",
-    "retired_key_id",
-    "size",
-    "superseded_by",
-)
-_CURRENT = select(*rows.WITHOUT_BODY).where(memories.c.id.in_(bindparam("ids", expanding=True)))
-_EARLIER = (
-    select(memory_versions.c.memory_id, *(memory_versions.c[name] for name in _TRAIL))
-    .where(memory_versions.c.memory_id.in_(bindparam("ids", expanding=True)))
-    .where(memory_versions.c.replaced_at >= bindparam("since"))
-    .order_by(memory_versions.c.memory_id, memory_versions.c.version)
-)
-
-
-class KeyActivity(NamedTuple):
-    key_id: int
-    since: int
-
-
-class Moment(NamedTuple):
-    """How a memory stood after one write or retirement."""
-
-    row: MemoryRow
-    state: str
-    at: int
-    key_id: int | None
-
-
-class Step(NamedTuple):
-    effect: Literal["revert", "remove", "revive", "leave"]
-    current: MemoryRow
-    target: Moment | None  # None: the memory did not exist
-    is_mixed: bool = False  # someone else wrote between the key's writes, and may have kept its words
+Passages = Mapping[tuple[int, int], PassageSet | None]  # by memory and version
 
 
 class Preview(NamedTuple):
     steps: list[Step]
-    touched: int  # from this page on, counted up to one more than MOST_COUNTED
+    pending: int  # memories still to be put back, from this page on, counted up to about MOST_COUNTED
     next_after: int | None
 
 
@@ -76,174 +40,160 @@ class Progress(NamedTuple):
     next_after: int | None
 
 
-def doings(key_id: int, since: datetime) -> KeyActivity:
-    if clock.to_stored(since) < clock.now() - VERSION_DAYS * clock.DAY:
+def activity(credential_id: int, since: datetime | None) -> Activity:
+    """What a credential did from that time on, or as far back as undo reaches."""
+    earliest = clock.now() - VERSION_DAYS * clock.DAY
+    if since and clock.to_stored(since) < earliest:
         raise InvalidParams(f"Undo reaches back {VERSION_DAYS} days, for which every version is kept.")
-    return KeyActivity(key_id, clock.to_stored(since))
+    return Activity(credential_id, clock.to_stored(since) if since else earliest)
 
 
-def keys(call: Call, scope: Scoped) -> dict[int, str]:
-    """Those that wrote or retired a memory here, within undo's reach."""
-    c, old, since = memories.c, memory_versions.c, clock.now() - VERSION_DAYS * clock.DAY
-    with call.components.database.read() as connection:
+def active_credentials(call: Call, scope: Scoped) -> dict[int, str]:
+    """The names of those that changed a memory here, within undo's reach."""
+    since = clock.now() - VERSION_DAYS * clock.DAY
+    with call.read() as connection:
         project = call.existing_project(connection, scope, "owner")
-        key_ids: list[int] = []
-        for key, time in ((c.key_id, c.written_at), (c.retired_key_id, c.retired_at)):
-            recent = select(key).where(c.project_id == project.id, key.is_not(None), time >= since)
-            key_ids += connection.scalars(recent.distinct())
-        for key, time in ((old.key_id, old.written_at), (old.retired_key_id, old.retired_at)):
-            overwritten = exists().where(key == api_keys.c.id, time >= since, _was_in(project.id))
-            key_ids += connection.scalars(select(api_keys.c.id).where(api_keys.c.id.not_in(set(key_ids)), overwritten))
-        return browsing.key_names(connection, key_ids)
+        ids: set[int] = set()
+        for c in (memories.c, memory_versions.c):
+            for credential, time in ((c.credential_id, c.written_at), (c.retired_credential_id, c.retired_at)):
+                recent = (c.project_id == project.id, credential.is_not(None), time >= since)
+                if c is memories.c:
+                    ids.update(connection.scalars(select(credential).where(*recent).distinct()))
+                else:  # earlier versions are indexed by credential, not by project
+                    was_active = exists().where(credential == credentials.c.id, *recent)
+                    ids.update(connection.scalars(select(credentials.c.id).where(was_active)))
+        ids.update(connection.scalars(_moved_out(project.id, since).with_only_columns(memories.c.credential_id)))
+        return browsing.credential_names(connection, ids)
 
 
-def preview(call: Call, scope: Scoped, wanted: KeyActivity, after: int, limit: int) -> Preview:
-    with call.components.database.read() as connection:
+def preview(call: Call, scope: Scoped, wanted: Activity, after: int, limit: int) -> Preview:
+    with call.read() as connection:
         project = call.existing_project(connection, scope, "owner")
-        ids = _touched(connection, project.id, wanted, after, MOST_COUNTED + 1)
-        return Preview(_plan(connection, ids[:limit], wanted), len(ids), ids[limit - 1] if len(ids) > limit else None)
+        steps: list[Step] = []
+        # Memories that have been put back already need no step, and do not count.
+        while len(steps) <= MOST_COUNTED and (
+            ids := _touched(connection, project.id, wanted, after, MOST_COUNTED // 2)
+        ):
+            steps += sorted(plan(connection, project.id, ids, wanted), key=lambda step: step.current.id)
+            after = ids[-1]
+    pending = sum(step.effect != "leave" for step in steps)
+    page = sorted(steps[:limit], key=lambda step: step.current.path)
+    return Preview(page, pending, steps[limit - 1].current.id if len(steps) > limit else None)
 
 
-def undo_some(call: Call, scope: Scoped, wanted: KeyActivity, after: int) -> Progress:
-    """One short transaction, so that other writers never wait long. Repeating it changes nothing."""
-    with call.components.database.read() as connection:
+def undo_some(call: Call, scope: Scoped, wanted: Activity, after: int) -> Progress:
+    """Undoes the next memories in one short transaction, so that other writers never wait long. It can be repeated."""
+    with call.read() as connection:
         project = call.existing_project(connection, scope, "owner")
         ids = _touched(connection, project.id, wanted, after, _SLICE)
-        key = browsing.key_names(connection, [wanted.key_id]).get(wanted.key_id)
-        cuts = _cuts(call, connection, _plan(connection, ids, wanted))
+        name = browsing.credential_names(connection, [wanted.credential_id]).get(wanted.credential_id)
+        passages = _split_targets(call, connection, plan(connection, project.id, ids, wanted))
     with call.change(scope, "owner") as change:
-        steps = _plan(change.connection, ids, wanted)
-        undone = sum(_apply(call, change, step, cuts) for step in steps)
-        call.action.detail = f"{undone} undone of key {key} since {clock.to_datetime(wanted.since):%Y-%m-%d %H:%M}"
-    return Progress(undone, len(steps) - undone, ids[-1] if len(ids) == _SLICE else None)
+        steps = plan(change.connection, project.id, ids, wanted)
+        undone = _apply_all(call, change, steps, wanted, passages)
+        call.name_paths(undone, f"undone of key {name} since {clock.to_datetime(wanted.since):%Y-%m-%d %H:%M}")
+    left = sum(step.current.path not in undone for step in steps)
+    return Progress(len(undone), left, ids[-1] if len(ids) == _SLICE else None)
 
 
 def undo_write(call: Call, scope: Scoped, seen: queues.Seen) -> None:
-    """One write by a key, with the supersessions that came with it."""
+    """Undoes one version that a credential made, with the supersessions that came with it."""
     call.action.path = path = drafts.clean_path(seen[0])
-    with call.components.database.read() as connection:
-        row = reading.stored(connection, call, call.existing_project(connection, scope, "write"), path)
-        if not row.key_id:
+    with call.read() as connection:
+        memory = lookup.stored(connection, call, call.existing_project(connection, scope, "write"), path)
+        if not memory.credential_id:
             raise Conflict(f"{path} was last changed by a person. Its history has the earlier versions.")
-        wanted = doings(row.key_id, clock.to_datetime(row.written_at))
-        cuts = _cuts(call, connection, _plan(connection, [row.id], wanted))
-    superseded = select(memories.c.id).where(
-        memories.c.project_id == row.project_id,
-        memories.c.retired_at == row.written_at,
-        memories.c.superseded_by == path,
-    )
+        wanted = activity(memory.credential_id, clock.to_datetime(memory.written_at))
+        passages = _split_targets(call, connection, plan(connection, memory.project_id, [memory.id], wanted))
     with call.change(scope) as change:
         queues.as_seen(change, seen)
-        for step in _plan(change.connection, [row.id, *change.connection.scalars(superseded)], wanted):
-            _apply(call, change, step, cuts)
+        steps = plan(change.connection, memory.project_id, [memory.id], wanted)
+        if not _apply_all(call, change, steps, wanted, passages) and steps:
+            raise Conflict(f"Another memory now has the path that {path} came from. Move one of them by hand.")
 
 
-def _touched(connection: Connection, project_id: int, wanted: KeyActivity, after: int, limit: int) -> list[int]:
-    """The ids of memories that the key wrote or retired, in order."""
+def _touched(connection: Connection, project_id: int, wanted: Activity, after: int, limit: int) -> list[int]:
+    """The ids of memories that the credential changed in this project or moved out of it, in order."""
     old = memory_versions.c
-    ids: set[int] = set()
-    for c, id_, here in (
-        (memories.c, memories.c.id, memories.c.project_id == project_id),
-        (old, old.memory_id, _was_in(project_id)),
-    ):
-        for key, time in ((c.key_id, c.written_at), (c.retired_key_id, c.retired_at)):
-            found = select(id_).where(here, key == wanted.key_id, time >= wanted.since, id_ > after)
-            ids.update(connection.scalars(found.distinct().order_by(id_).limit(limit)))
+    moved_out = _moved_out(project_id, wanted.since).where(memories.c.id > after)
+    ids = set(connection.scalars(moved_out.order_by(memories.c.id).limit(limit)))
+    for c, id_ in ((memories.c, memories.c.id), (old, old.memory_id)):
+        for credential, time in ((c.credential_id, c.written_at), (c.retired_credential_id, c.retired_at)):
+            own = (c.project_id == project_id, credential == wanted.credential_id, time >= wanted.since, id_ > after)
+            ids.update(connection.scalars(select(id_).where(*own).distinct().order_by(id_).limit(limit)))
     return sorted(ids)[:limit]
 
 
-def _was_in(project_id: int) -> ColumnElement[bool]:
-    """A condition on earlier versions."""
-    return exists().where(memories.c.id == memory_versions.c.memory_id, memories.c.project_id == project_id)
+def _moved_out(project_id: int, since: int) -> records.Query:
+    left = select(former_paths.c.memory_id).where(former_paths.c.project_id == project_id)
+    elsewhere = (memories.c.id.in_(left), memories.c.project_id != project_id, memories.c.written_at >= since)
+    return select(memories.c.id).where(*elsewhere)
 
 
-def _plan(connection: Connection, ids: Sequence[int], wanted: KeyActivity) -> list[Step]:
-    earlier = defaultdict(list)
-    current = connection.execute(_CURRENT.order_by(memories.c.path), {"ids": ids}).all()
-    for row in connection.execute(_EARLIER, {"ids": ids, "since": wanted.since}):
-        earlier[row.memory_id].append(row)
-    trails = (_trail([*earlier[row.id], row]) for row in current if row.state != rows.ERASED)
-    return [step for trail in trails if (step := _step(connection, trail, wanted))]
+def _whole(connection: Connection, version: StoredMemory) -> StoredMemory:
+    if not (found := records.at_version(connection, version.id, version.version)):
+        raise Conflict(f"{version.path} has just been purged. Try again.")
+    return found
 
 
-def _trail(versions: Sequence[MemoryRow]) -> list[Moment]:
-    """The moments that led to the present. An undo is no one's edit: it cuts the trail back to what it put back."""
-    trail: list[Moment] = []
-    for row in versions:
-        moments = [Moment(row, rows.LIVE, row.written_at, row.key_id)]
-        if row.retired_at:
-            moments.append(Moment(row, row.state, row.retired_at, row.retired_key_id))
-        if browsing.is_put_back(row):
-            put_back, *later = moments[-1:] if row.retired_at == row.written_at else moments
-            while trail and (trail[-1].row.updated_at, trail[-1].state) != (row.updated_at, put_back.state):
-                trail.pop()
-            moments = [trail.pop()._replace(row=row) if trail else put_back, *later]
-        trail += moments
-    return trail
-
-
-def _step(connection: Connection, trail: Sequence[Moment], wanted: KeyActivity) -> Step | None:
-    """None where the memory already stands as it would."""
-    is_own = [moment.key_id == wanted.key_id and moment.at >= wanted.since for moment in trail]
-    if True not in is_own:
-        return None
-    now, first = trail[-1], is_own.index(True)
-    if not is_own[-1]:
-        before = trail[first - 1] if first else None
-        is_harmless = now.state != rows.LIVE and (not before or before.state != rows.LIVE)
-        return None if is_harmless or _stands_as(connection, now, before) else Step("leave", now.row, None)
-    others = max((at for at, own in enumerate(is_own) if not own), default=-1)
-    target = trail[others] if others >= 0 else None
-    if _stands_as(connection, now, target):
-        return None
-    if not target or target.state != rows.LIVE:
-        return Step("remove", now.row, target)
-    return Step("revert" if now.state == rows.LIVE else "revive", now.row, target, first < others)
-
-
-def _stands_as(connection: Connection, now: Moment, then: Moment | None) -> bool:
-    if not then:
-        return now.state in (rows.DELETED, rows.PRUNED)
-    if (now.state, now.row.size) != (then.state, then.row.size):
-        return False
-    if now.state == rows.SUPERSEDED and now.row.superseded_by != then.row.superseded_by:
-        return False
-    one, other = (_whole(connection, now.row, moment) for moment in (now, then))
-    return drafts.draft_of(one, "") == drafts.draft_of(other, "")
-
-
-def _whole(connection: Connection, current: MemoryRow, moment: Moment) -> MemoryRow:
-    latest = rows.at_path(connection, current.project_id, current.path)
-    if not latest or not (row := rows.at_version(connection, latest, moment.row.version)):
-        raise Conflict(f"{current.path} has just been purged. Try again.")
-    return row
-
-
-def _cuts(call: Call, connection: Connection, steps: Sequence[Step]) -> dict[tuple[int, int], PassageSet | None]:
+def _split_targets(call: Call, connection: Connection, steps: Sequence[Step]) -> Passages:
     """Splits the versions that will be put back into passages, before the lock is taken."""
-    return {
-        (current.id, target.row.version): call.components.model.cut(
-            drafts.draft_of(_whole(connection, current, target), "")
-        )
-        for _, current, target, _ in steps
-        if target
-    }
+    targets = (step.target.memory for step in steps if step.target and step.effect != "leave")
+    return {(each.id, each.version): call.components.model.passages(_whole(connection, each)) for each in targets}
 
 
-def _apply(call: Call, change: Change, step: Step, cuts: Mapping[tuple[int, int], PassageSet | None]) -> bool:
-    effect, current, target, _ = step
-    if effect == "leave":
+def _apply_all(call: Call, change: Change, steps: Sequence[Step], wanted: Activity, passages: Passages) -> list[str]:
+    """Gives the paths that were put back. Removals come first and then the latest changes, which frees old paths."""
+    ordered = sorted(steps, key=lambda step: (step.effect != "remove", -step.current.written_at))
+    done = [step.current for step in ordered if step.effect != "leave" and _apply(call, change, step, passages)]
+    return [memory.path for memory in (*done, *_revive_superseded(call, change, done, wanted))]
+
+
+def _apply(call: Call, change: Change, step: Step, passages: Passages) -> bool:
+    current, target = _whole(change.connection, step.current), step.target
+    old = replace(_whole(change.connection, target.memory), restores=target.origin) if target else current
+    has_moved = (old.project_id, old.path) != (current.project_id, current.path)
+    if has_moved and not _free_path(change, old):
         return False
-    if not target:  # as pruned, an import can still come back with its file
-        change.retire(current, rows.PRUNED if current.imported else rows.DELETED)
-        return True
-    old = _whole(change.connection, current, target)
-    draft = drafts.draft_of(old, current.path)
-    change.save([Save(draft, current, cuts.get((current.id, old.version)) or call.components.model.cut(draft))])
-    # With today's date, the old text would outrank the newer notes that correct it.
-    as_it_was = update(memories).values(author=old.author, updated_at=old.updated_at, stale=old.stale)
-    change.connection.execute(as_it_was.where(memories.c.id == current.id))
-    if target.state != rows.LIVE:
-        saved = change.connection.execute(_CURRENT, {"ids": [current.id]}).one()
-        change.retire(saved, target.state, old.superseded_by)
+    if not target:
+        old = replace(old, restores=None)
+    if not (has_moved and target and target.state == current.state and current.says_the_same(old)):
+        split = passages.get((old.id, old.version)) or (call.components.model.passages(old) if target else None)
+        # The old date comes back too: with today's, the old text would outrank the newer notes that correct it.
+        [current] = change.save([Save(old, current, split)], "undo")
+    if has_moved:
+        [current] = change.move([(replace(current, restores=old.restores), old.path)], old.project_id, "undo")
+    # As pruned, an import can still come back with its file.
+    state = target.state if target else "pruned" if current.imported else "deleted"
+    if state != current.state:
+        change.retire(current, state, old.superseded_by if target else None, "undo")
     return True
+
+
+def _free_path(change: Change, old: StoredMemory) -> bool:
+    """Readies the place that a moved memory came from. False if it cannot go back there."""
+    if not change.connection.scalar(select(projects.c.id).where(projects.c.id == old.project_id)):
+        return False
+    change.lock(old.project_id)
+    if (holder := records.at_path(change.connection, old.project_id, old.path)) and holder.id != old.id:
+        if holder.is_live:
+            return False
+        change.set_aside(holder)
+    return True
+
+
+def _revive_superseded(
+    call: Call, change: Change, undone: Sequence[StoredMemory], wanted: Activity
+) -> list[StoredMemory]:
+    """Brings back what gave way to the text that was undone, whoever chose that text over it."""
+    by_successor = defaultdict(list)
+    since = (records.IN_PROJECT, memories.c.retired_at >= wanted.since, memories.c.retirement == "supersede")
+    named = records.WHOLE.where(*since, memories.c.superseded_by.in_([memory.path for memory in undone]))
+    for memory in records.fetch(change.connection, named, {"project_id": change.project.id}):
+        by_successor[memory.superseded_by].append(memory)
+    revived = [memory for successor in undone for memory in by_successor[successor.path]]
+    for memory in revived:
+        change.save(
+            [Save(replace(memory, restores=memory.version), memory, call.components.model.passages(memory))], "undo"
+        )
+    return revived

@@ -11,23 +11,35 @@ from mimir.contract.errors import InvalidParams, InvalidPath
 from mimir.contract.limits import check_size
 from mimir.contract.markdown import describe, one_line
 from mimir.contract.paths import normalize_path, normalize_prefix
-from mimir.memory.store import rows
-from mimir.memory.store.rows import MemoryRow
+from mimir.memory.store.records import Content, StoredMemory, plain_path
+
+_OPTIONS = [name for name in Content.__struct_fields__ if name not in ("title", "summary", "body", "cites")]
 
 
 class Draft(Struct, kw_only=True):
-    """None in `kind`, `pinned` or `cites` keeps what the memory has."""
+    """What a caller wants stored. An optional field that is None keeps what the memory has."""
 
     path: str
     title: str
     summary: str
     body: str
+    redacted: list[int] = []
     kind: Kind | None = None
     pinned: bool | None = None
     cites: list[Cite] | None = None
-    imported: bool = False
-    updated_at: int | None = None
-    redacted: list[int] = []
+
+    def over(self, existing: StoredMemory | None) -> StoredMemory:
+        """The version that this makes of what is stored at its path."""
+        kept = existing if existing and existing.state in ("live", "superseded") else StoredMemory("", "", "")
+        given = {name: getattr(self, name) for name in Content.__struct_fields__}
+        content = {name: getattr(kept, name) if value is None else value for name, value in given.items()}
+        memory = StoredMemory(**content, path=plain_path(self.path))
+        if (kept.title, kept.summary, kept.body) == (self.title, self.summary, self.body):
+            # A new pin or kind makes the text neither someone else's, nor newer, nor true again.
+            memory.imported, memory.stale = kept.imported, kept.stale if kept.cites == memory.cites else None
+            if kept.is_live:
+                memory.author, memory.updated_at = kept.author, kept.updated_at
+        return memory
 
 
 def clean_path(raw: str) -> str:
@@ -57,10 +69,10 @@ def draft(
     title: str | None,
     summary: str | None,
     *,
-    kind: Kind | None,
-    pinned: bool | None,
     cites: Sequence[Cite] | None,
+    options: object,
 ) -> Draft:
+    """Checks, masks and describes a text. Fields that need no cleaning are copied by name from `options`."""
     check_size("The body", len(body.encode()), limits.BODY_BYTES, "bytes")
     check_size("The title", len(title or ""), limits.TITLE_CHARS)
     check_size("The summary", len(summary or ""), limits.SUMMARY_CHARS)
@@ -89,24 +101,9 @@ def draft(
         title=title,
         summary=summary,
         body=body,
-        kind=kind,
-        pinned=pinned,
         cites=None if cites is None else list(dict.fromkeys(map(_clean_cite, cites))),
         redacted=lines,
-    )
-
-
-def draft_of(row: MemoryRow, path: str) -> Draft:
-    """A stored version, to be written again."""
-    return Draft(
-        path=path,
-        title=row.title,
-        summary=row.summary,
-        body=row.body,
-        kind=row.kind,
-        pinned=row.pinned,
-        cites=rows.cites_of(row),
-        imported=row.imported,
+        **{name: getattr(options, name, None) for name in _OPTIONS},
     )
 
 

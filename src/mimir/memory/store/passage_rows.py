@@ -28,7 +28,7 @@ def replace(
     connection: Connection,
     project_id: int,
     revision: int,
-    cuts: Mapping[int, PassageSet | None],
+    by_memory: Mapping[int, PassageSet | None],
     rewritten: Sequence[int],
 ) -> None:
     """A passage whose text stayed keeps its vector. Every row gets this revision, so indexes load them all again."""
@@ -42,18 +42,18 @@ def replace(
         {
             "memory_id": memory_id,
             "project_id": project_id,
-            "model": cut.model,
+            "model": split.model,
             "hash": passage.hash,
             "span_start": passage.start,
             "span_end": passage.end,
             "revision": revision,
             "failures": 0,
             "leased_until": 0,
-            "vector": vectors.get((memory_id, cut.model, passage.hash)) or vector,
+            "vector": vectors.get((memory_id, split.model, passage.hash)) or vector,
         }
-        for memory_id, cut in cuts.items()
-        if cut
-        for passage, vector in zip_longest(cut.passages, cut.vectors)
+        for memory_id, split in by_memory.items()
+        if split
+        for passage, vector in zip_longest(split.passages, split.vectors)
     ]
     if new_rows:
         connection.execute(_INSERT, new_rows)

@@ -8,14 +8,12 @@ from mimir.access import roles
 from mimir.access.audit import Audit
 from mimir.access.caller import Caller
 from mimir.contract.errors import NotFound
-from mimir.memory.store import rows
+from mimir.memory.store import records
 from mimir.memory.store.changes import Change
 from mimir.memory.store.drafts import clean_path
 from mimir.storage import clock, tables
 from mimir.storage.database import Database
-from mimir.storage.tables.access import projects
-from mimir.storage.tables.base import new_epoch
-from mimir.storage.tables.memory import memories, memory_versions, passages
+from mimir.storage.tables.memory import analyses, citations, former_paths, links, memories, memory_versions, passages
 
 VERSION_DAYS = 30
 VERSIONS_FOR_GOOD = 50
@@ -29,19 +27,18 @@ def purge(audit: Audit, caller: Caller, project: str, raw_path: str) -> None:
     with audit.change(caller, "project_purge") as (action, connection):
         found = roles.managed(connection, caller, project)
         action.project, action.path = found.name, (path := clean_path(raw_path))
-        change = Change(connection, action, found, roles.lock(connection, found.id))
-        if not (row := rows.at_path(connection, found.id, path)):
+        change = Change(connection, action, found)
+        if not (row := records.at_path(connection, found.id, path)):
             raise NotFound(f"The project {found.name} has never had a memory at {path}.")
         change.erase(row)
         change.finish()
-        connection.execute(update(projects).where(projects.c.id == found.id).values(epoch=new_epoch()))
     audit.database.scrub()
 
 
 def apply_retention(database: Database) -> None:
     """In short transactions, so that writers never wait long."""
     now = clock.now()
-    _erase_deleted(database, now - rows.RESTORABLE_DAYS * clock.DAY)
+    _erase_deleted(database, now - records.RESTORABLE_DAYS * clock.DAY)
     old, audit = memory_versions.c, tables.access.audit.c
     latest = select(memories.c.version).where(memories.c.id == old.memory_id).scalar_subquery()
     outlived = (old.replaced_at < now - VERSION_DAYS * clock.DAY) & (old.version <= latest - VERSIONS_FOR_GOOD)
@@ -55,17 +52,18 @@ def apply_retention(database: Database) -> None:
 
 
 def _erase_deleted(database: Database, cutoff: int) -> None:
-    expired = (memories.c.retired_at < cutoff, memories.c.state.in_([rows.DELETED, rows.PRUNED]))
-    blank: dict[str, Any] = {"title": "", "summary": "", "body": "", "cites": None, "size": 0, "retired_at": None}
+    expired = (memories.c.retired_at < cutoff, memories.c.state.in_(["deleted", "pruned"]))
+    blank: dict[str, Any] = {"title": "", "summary": "", "body": "", "cites": None, "size": 0}
+    blank |= {"stale": None, "retired_at": None}
     with database.read() as connection:
         found = connection.execute(select(memories.c.project_id, memories.c.id, memories.c.state).where(*expired)).all()
     for project_id, memory_id, state in found:
         with database.write(durable=False) as connection:
             roles.lock(connection, project_id)
             # A pruned import may still return with its file, which an erased memory marked `imported` allows.
-            erase = update(memories).values(**blank, state=rows.ERASED, imported=state == rows.PRUNED)
+            erase = update(memories).values(**blank, state="erased", imported=state == "pruned")
             if connection.execute(erase.where(memories.c.id == memory_id, *expired)).rowcount:
-                for table in (memory_versions, passages, tables.memory.analyses):
+                for table in (memory_versions, passages, analyses, citations, links, former_paths):
                     connection.execute(delete(table).where(table.c.memory_id == memory_id))
 
 

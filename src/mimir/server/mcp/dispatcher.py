@@ -12,8 +12,9 @@ from mimir.contract import results
 from mimir.contract.arguments import Scoped
 from mimir.contract.errors import Internal, InvalidParams, RateLimited, ServiceError, TooLarge
 from mimir.contract.limits import BATCH_REQUESTS, REQUEST_BYTES
-from mimir.contract.tools import INSTRUCTIONS, TOOLS
-from mimir.memory.service import HANDLERS
+from mimir.contract.tools import INSTRUCTIONS
+from mimir.contract.wire import rendered
+from mimir.memory.tools import TOOLS
 from mimir.server.http.json_size import check_json_size
 from mimir.server.mcp import replies, revisions
 from mimir.server.mcp.replies import INVALID_PARAMS, INVALID_REQUEST, Json, Reply, RpcError
@@ -37,14 +38,14 @@ class Dispatcher:
             request = _decode(body)
             if not isinstance(request, list):
                 return self._answer(caller, request, headers)
-            if headers.get(revisions.VERSION_HEADER, revisions.WITH_BATCHES) != revisions.WITH_BATCHES:
+            if headers.get(replies.VERSION_HEADER, revisions.WITH_BATCHES) != revisions.WITH_BATCHES:
                 raise RpcError(
                     INVALID_REQUEST, f"Only revision {revisions.WITH_BATCHES} has batches. Send one request."
                 )
             if not 0 < len(request) <= BATCH_REQUESTS:
                 raise RpcError(INVALID_REQUEST, f"A batch holds 1 to {BATCH_REQUESTS} requests.")
         except RpcError as error:
-            return Reply(error.status, msgspec.json.encode(replies.failure(None, error.error)))
+            return Reply(error.status, msgspec.json.encode(replies.failure(None, error.error, headers)))
         answers: list[bytes] = []
         for each in request:
             if answer := self._answer(caller, each, headers, is_full=sum(map(len, answers)) > REQUEST_BYTES).body:
@@ -79,12 +80,12 @@ class Dispatcher:
                 result |= {"resultType": "complete", "_meta": meta}
             return Reply(200, msgspec.json.encode({"jsonrpc": "2.0", "id": request_id, "result": result}))
         except RpcError as error:
-            return Reply(error.status, msgspec.json.encode(replies.failure(request_id, error.error)))
+            return Reply(error.status, msgspec.json.encode(replies.failure(request_id, error.error, headers)))
         except RateLimited as error:
             self._services.audit.refusal(error, "tools/call", caller, caller.address)
-            return replies.refusal(error, request_id)
+            return replies.refusal(error, request_id, headers)
         except ServiceError as error:
-            return Reply(200, msgspec.json.encode(replies.failure(request_id, replies.error_object(error))))
+            return Reply(200, msgspec.json.encode(replies.failure(request_id, replies.error_object(error), headers)))
 
     def _result(self, caller: Caller, method: str, params: Json, headers: Mapping[str, str], is_modern: bool) -> Json:
         match method, is_modern:
@@ -95,8 +96,8 @@ class Dispatcher:
             case "server/discover", True:
                 return {"supportedVersions": revisions.SUPPORTED, **_OFFER, **_CACHING}
             case "initialize", False:
-                is_older = params.get("protocolVersion") == revisions.WITH_BATCHES
-                spoken = revisions.WITH_BATCHES if is_older else revisions.PREFERRED_LEGACY
+                asked = params.get("protocolVersion")
+                spoken = asked if asked in revisions.WITH_HANDSHAKE else revisions.WITH_HANDSHAKE[0]
                 return {"protocolVersion": spoken, "serverInfo": _SERVER_INFO, **_OFFER}
             case "ping", False:
                 return {}
@@ -104,12 +105,12 @@ class Dispatcher:
         raise RpcError(replies.METHOD_NOT_FOUND, message, 404 if is_modern else 200, code="not_found")
 
     def _call_tool(self, caller: Caller, params: Json, headers: Mapping[str, str], is_modern: bool) -> Json:
-        if caller.key_id:
-            self._services.rate_limit.spend(caller.key_id)
+        if caller.credential_id:
+            self._services.rate_limit.spend(caller.credential_id)
         name = params.get("name")
         tool = name if isinstance(name, str) and name in TOOLS else "unknown"
         try:
-            return _rendered(self._run(caller, tool, params, headers))
+            return rendered(self._run(caller, tool, params, headers))
         except ServiceError as error:
             if not is_modern or tool == "unknown":
                 raise
@@ -126,7 +127,7 @@ class Dispatcher:
                 wanted = parse_arguments(tool, params.get("arguments"))
                 if isinstance(wanted, Scoped) and not (wanted.project or wanted.repo):
                     wanted.project, wanted.repo = _header(headers, "x-mimir-project"), _header(headers, "x-mimir-repo")
-                return HANDLERS[tool](call, wanted)
+                return TOOLS[tool].run(call, wanted)
         except ServiceError:
             raise
         except Exception:
@@ -153,12 +154,3 @@ def _header(headers: Mapping[str, str], name: str) -> str | None:
         return value.encode("latin-1").decode() or None
     except UnicodeError:
         return value
-
-
-def _rendered(result: results.Result) -> Json:
-    """The payload twice: as fields for scripts, and as text for MCP clients."""
-    fields: Json = msgspec.to_builtins(result)
-    hint = fields.pop("hint", None)
-    text = msgspec.json.encode(fields["results"] if isinstance(result, results.Search) else fields).decode()
-    content = [{"type": "text", "text": block} for block in (text, hint) if block]
-    return fields | ({"hint": hint} if hint else {}) | {"content": content, "isError": False}

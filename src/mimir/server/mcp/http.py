@@ -34,7 +34,7 @@ class McpEndpoint:
         except ServiceError as error:
             if not isinstance(error, Unavailable):
                 self._services.audit.refusal(error, "request", None, address)
-            reply = refusal(error)
+            reply = refusal(error, sent=request.headers)
         media_type = "application/json" if reply.body else None
         await Response(reply.body, reply.status, reply.headers, media_type)(scope, receive, send)
 
@@ -51,8 +51,7 @@ class McpEndpoint:
         body = await read_body(request, REQUEST_BYTES)
         if len(body) > SMALL_BYTES:
             return await in_bulk_thread(self._post, body, headers, address)
-        with self._services.memory.components.traffic.call():
-            return await self._lane.run(self._post, body, headers, address)
+        return await self._lane.run(self._post, body, headers, address)
 
     def _admit(self, headers: Mapping[str, str]) -> None:
         caller = self._services.keys.authenticate(headers.get("authorization"))

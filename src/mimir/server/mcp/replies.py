@@ -7,6 +7,8 @@ import msgspec
 
 from mimir.contract.errors import RateLimited, ServiceError
 
+MODERN = "2026-07-28"
+VERSION_HEADER = "mcp-protocol-version"
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
@@ -48,11 +50,14 @@ def error_object(error: ServiceError) -> Json:
     return {"code": number, "message": f"{error.code}: {error}", "data": {"code": error.code}}
 
 
-def failure(request_id: object, error: Json) -> Json:
+def failure(request_id: object, error: Json, sent: Mapping[str, str]) -> Json:
+    """An error's envelope, given the request's headers. The modern revision has no null id."""
+    if request_id is None and sent.get(VERSION_HEADER) == MODERN:
+        return {"jsonrpc": "2.0", "error": error}
     return {"jsonrpc": "2.0", "id": request_id, "error": error}
 
 
-def refusal(error: ServiceError, request_id: object = None) -> Reply:
+def refusal(error: ServiceError, request_id: object = None, sent: Mapping[str, str] | None = None) -> Reply:
     """Turns a whole request away, with an HTTP status."""
     headers = {}
     if isinstance(error, RateLimited):
@@ -61,4 +66,6 @@ def refusal(error: ServiceError, request_id: object = None) -> Reply:
         headers["retry-after"] = "1"
     elif error.code == "unauthorized":
         headers["www-authenticate"] = "Bearer"
-    return Reply(_STATUS.get(error.code, 400), msgspec.json.encode(failure(request_id, error_object(error))), headers)
+    return Reply(
+        _STATUS.get(error.code, 400), msgspec.json.encode(failure(request_id, error_object(error), sent or {})), headers
+    )

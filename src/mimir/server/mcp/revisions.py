@@ -4,14 +4,20 @@ import base64
 from collections.abc import Mapping
 from typing import Any
 
-from mimir.server.mcp.replies import HEADER_MISMATCH, INVALID_PARAMS, UNSUPPORTED_VERSION, Json, RpcError
+from mimir.server.mcp.replies import (
+    HEADER_MISMATCH,
+    INVALID_PARAMS,
+    MODERN,
+    UNSUPPORTED_VERSION,
+    VERSION_HEADER,
+    Json,
+    RpcError,
+)
 
-MODERN = "2026-07-28"
-PREFERRED_LEGACY = "2025-06-18"
 WITH_BATCHES = "2025-03-26"
-LEGACY = ("2025-11-25", PREFERRED_LEGACY, WITH_BATCHES, "2024-11-05")
-SUPPORTED = [MODERN, *LEGACY[:3]]
-VERSION_HEADER = "mcp-protocol-version"
+WITH_HANDSHAKE = ("2025-11-25", "2025-06-18", WITH_BATCHES)
+LEGACY = (*WITH_HANDSHAKE, "2024-11-05")
+SUPPORTED = [MODERN, *WITH_HANDSHAKE]
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 

@@ -11,11 +11,12 @@ from msgspec import inspect
 from mimir.access.audit import printable
 from mimir.contract.arguments import CLIENT_ONLY, MAX_INT, Arguments
 from mimir.contract.errors import InvalidParams
-from mimir.contract.tools import TOOLS
+from mimir.memory.tools import TOOLS
 from mimir.server.http.json_size import check_json_size
 from mimir.server.mcp.replies import Json
 
 _UNSET: tuple[object, ...] = (None, "", "null", [])
+_VERBATIM = ("find", "replace")
 _JSON_TYPES = {inspect.StrType: "string", inspect.BoolType: "boolean", inspect.IntType: "integer"}
 
 
@@ -28,8 +29,8 @@ def listed_tools() -> list[Json]:
             "inputSchema": _schema(inspect.type_info(tool.arguments)),
             "annotations": {
                 "readOnlyHint": tool.effect == "reads",
-                "destructiveHint": name == "memory_delete",  # the other writes keep what they replace in history
-                "idempotentHint": True,
+                "destructiveHint": tool.effect == "writes",  # each can replace or retire what is stored
+                "idempotentHint": tool.is_idempotent,
                 "openWorldHint": False,
             },
         }
@@ -54,10 +55,10 @@ def parse_arguments(tool: str, sent: object) -> Arguments:
             close = get_close_matches(name[:60], offered, 1)
             advice = f"Did you mean `{close[0]}`?" if close else f"It takes: {', '.join(offered) or 'none'}."
             raise InvalidParams(f"{tool} has no argument `{printable(name, 60)}`. {advice}")
-        is_required, is_text = fields[name]
-        value = _from_json(value) if isinstance(value, str) and not is_text else value
-        if is_required or value not in _UNSET:
-            values[name] = value
+        is_required, schema = fields[name]
+        value = _from_json(value) if isinstance(value, str) and schema["type"] != "string" else value
+        if is_required or value not in _UNSET or (name in _VERBATIM and _is_meant(name, value, sent)):
+            values[name] = _as_meant(value, schema)
     try:
         return msgspec.convert(values, shape, strict=False)
     except msgspec.ValidationError as error:
@@ -69,6 +70,26 @@ def parse_arguments(tool: str, sent: object) -> Arguments:
         ) from None
 
 
+def _is_meant(name: str, value: object, sent: Any) -> bool:
+    """In an edit, "null" is text like any other, and an empty replacement removes what was found."""
+    partner = sent.get("replace" if name == "find" else "find")
+    return partner not in _UNSET and value in (("null",) if name == "find" else ("null", ""))
+
+
+def _as_meant(value: object, schema: Json) -> object:
+    """Takes a value whose meaning is plain though its shape is off: one item for a list, or a number for text."""
+    match schema["type"], value:
+        case "string", int() | float() if not isinstance(value, bool):
+            return str(value)
+        case "string", str(text) if "enum" in schema:
+            return next((choice for choice in schema["enum"] if choice.lower() == text.strip().lower()), text)
+        case "array", _:
+            return [_as_meant(item, schema["items"]) for item in (value if isinstance(value, list) else [value])]
+        case "object", str() if len(schema["required"]) == 1:
+            return {schema["required"][0]: value}
+    return value
+
+
 def _from_json(text: str) -> object:
     check_json_size(text.encode())
     with suppress(ValueError, RecursionError):
@@ -77,10 +98,10 @@ def _from_json(text: str) -> object:
 
 
 @cache
-def _fields(shape: type[Arguments]) -> dict[str, tuple[bool, bool]]:
-    """For each field, whether it is required and whether it is text."""
+def _fields(shape: type[Arguments]) -> dict[str, tuple[bool, Json]]:
+    """For each field, whether it is required, and its schema."""
     info: Any = inspect.type_info(shape)
-    return {field.name: (field.required, _schema(field.type)["type"] == "string") for field in info.fields}
+    return {field.name: (field.required, _schema(field.type)) for field in info.fields}
 
 
 def _schema(info: inspect.Type) -> Json:

@@ -11,7 +11,6 @@ from starlette.responses import Response
 
 from mimir.contract.errors import Forbidden, Internal, ServiceError
 from mimir.contract.limits import REQUEST_BYTES
-from mimir.contract.tools import TOOLS
 from mimir.server.http.bodies import SMALL_BYTES, read_body
 from mimir.server.http.errors import http_headers, http_status
 from mimir.server.http.threads import in_bulk_thread, in_thread
@@ -83,7 +82,7 @@ def _handle(page: Page, visit: Visit, body: bytes) -> Response:
     except ServiceError as error:
         if not page.form:
             raise
-        visit.error = _for_people(error)
+        visit.error = error.message
         return _with_status(page.form(visit), error)
     if page.method == "GET" and not request.cookies.get(LOGIN_COOKIE):
         visit.with_login(response, visit.secret)
@@ -131,14 +130,7 @@ def _require_own_form(visit: Visit) -> None:
 
 def _failure(visit: Visit, error: ServiceError) -> Response:
     title = _HEADINGS.get(http_status(error), "That did not work")
-    return _with_status(visit.render("error.html", heading=title, message=_for_people(error)), error)
-
-
-def _for_people(error: ServiceError) -> str:
-    """The cause, and the advice that is not about which tool an agent should call."""
-    cause, *advice = str(error).split(". ")
-    kept = [cause, *(sentence for sentence in advice if TOOLS.keys().isdisjoint(sentence.rstrip(".").split()))]
-    return ". ".join(kept) + "." * (not str(error).endswith(kept[-1]))
+    return _with_status(visit.render("error.html", heading=title, message=error.message), error)
 
 
 def _with_status(response: Response, error: ServiceError) -> Response:

@@ -20,9 +20,8 @@ from mimir.access.logins import LOGIN_DAYS, Logins
 from mimir.access.roles import Project
 from mimir.access.tokens import new_token, token_hash
 from mimir.contract.arguments import Scoped
-from mimir.contract.tools import TOOLS
 from mimir.memory.context import Call
-from mimir.memory.service import HANDLERS
+from mimir.memory.tools import TOOLS
 from mimir.server.services import Services
 from mimir.server.web.forms import Fields, Upload, checked
 from mimir.server.web.invisible import revealed
@@ -68,7 +67,7 @@ class Visit:
     def tool(self, name: str, /, **arguments: object) -> Any:
         """Calls a memory tool on this page's project, as /mcp would."""
         with self.call(name) as call:
-            return HANDLERS[name](call, checked(TOOLS[name].arguments, {"project": self.project.name, **arguments}))
+            return TOOLS[name].run(call, checked(TOOLS[name].arguments, {"project": self.project.name, **arguments}))
 
     def call(self, action: str) -> AbstractContextManager[Call]:
         """A call on the memory service, under this name in the audit log."""

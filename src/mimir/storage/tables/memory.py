@@ -1,40 +1,70 @@
 """The tables of memories, their versions and what search keeps of them."""
 
-from typing import Any
+from typing import Any, get_origin
 
+import msgspec
 from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Dialect,
     Index,
     Integer,
     LargeBinary,
     Table,
     Text,
+    TypeDecorator,
     UniqueConstraint,
 )
 
+from mimir.contract.arguments import Cite
+from mimir.contract.results import Staleness
 from mimir.storage.tables.base import Id, Sorted, Time, identity, metadata, partial_index, reference, required
 
 
+class Json(TypeDecorator[Any]):
+    """A typed value kept as JSON text. An empty one is kept as NULL."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, shape: Any) -> None:
+        super().__init__()
+        self.shape = shape
+        self._decode = msgspec.json.Decoder(shape).decode
+        self._empty = "[]" if get_origin(shape) is list else "null"
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return msgspec.json.encode(value).decode() if value else None
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return self._decode(value or self._empty)
+
+
 def _version_columns() -> list[Column[Any]]:
+    """`mimir.memory.store.records` says what each one means."""
     return [
-        required("state", Text),  # see mimir.memory.store.rows
+        required("state", Text),
         required("kind", Text),
         required("pinned", Boolean),
         required("imported", Boolean),
         required("updated_at", Time),
-        required("written_at", Time),  # later than updated_at only when an export was brought back
+        required("written_at", Time),
         required("author", Text),
-        Column("key_id", Id),
+        required("operation", Text, server_default="write"),
+        required("actor", Text, server_default="?"),
+        Column("credential_id", Id),
+        Column("restores", Integer),
+        Column("retirement", Text),
         Column("retired_at", Time),
-        Column("retired_key_id", Id),
+        Column("retired_by", Text),
+        Column("retired_credential_id", Id),
         Column("superseded_by", Text),
-        required("size", Integer),  # of the body, in bytes
+        required("size", Integer),
         required("title", Text),
         required("summary", Text),
-        Column("cites", Text),  # JSON
-        Column("stale", Text),  # JSON
+        Column("cites", Json(list[Cite])),
+        Column("stale", Json(Staleness | None)),
         required("body", Text),  # last, so that SQLite reads the other columns without it
     ]
 
@@ -45,17 +75,22 @@ memories = Table(
     identity(),
     reference("project_id", "projects"),
     required("path", Sorted),
+    required("name", Text, server_default="?"),  # the path's last segment, by which a wiki link finds it
     required("depth", Integer),
     required("revision", BigInteger),
     required("version", Integer),
     *_version_columns(),
     UniqueConstraint("project_id", "path"),
     Index("memories_changes", "project_id", "revision", "id"),
+    Index("memories_names", "project_id", "name"),
+    partial_index("memories_newest", "project_id", "updated_at", where="state = 'live'"),
     partial_index("memories_tree", "project_id", "depth", "path", where="state = 'live'"),
     partial_index("memories_recent", "project_id", "pinned", "imported", "kind", "updated_at", where="state = 'live'"),
-    partial_index("memories_retired", "project_id", "retired_at", "retired_key_id", where="retired_at IS NOT NULL"),
+    partial_index(
+        "memories_retired", "project_id", "retired_at", "retired_credential_id", where="retired_at IS NOT NULL"
+    ),
     partial_index("memories_stale", "project_id", "path", where="stale IS NOT NULL"),
-    partial_index("memories_by_key", "project_id", "written_at", "key_id", where="key_id IS NOT NULL"),
+    partial_index("memories_by_key", "project_id", "written_at", "credential_id", where="credential_id IS NOT NULL"),
     sqlite_autoincrement=True,
 )
 
@@ -65,9 +100,50 @@ memory_versions = Table(  # each as it stood when it was replaced
     reference("memory_id", "memories", primary_key=True),
     Column("version", Integer, primary_key=True, autoincrement=False),
     required("replaced_at", Time),
+    required("project_id", Id, server_default="0"),
+    required("path", Sorted, server_default="?"),
     *_version_columns(),
-    partial_index("memory_versions_by_key", "key_id", "written_at", where="key_id IS NOT NULL"),
-    partial_index("memory_versions_retired", "retired_key_id", "retired_at", where="retired_key_id IS NOT NULL"),
+    partial_index("memory_versions_by_key", "credential_id", "written_at", where="credential_id IS NOT NULL"),
+    partial_index(
+        "memory_versions_retired", "retired_credential_id", "retired_at", where="retired_credential_id IS NOT NULL"
+    ),
+)
+
+former_paths = Table(  # where a moved memory was, until another memory takes that path
+    "former_paths",
+    metadata,
+    reference("project_id", "projects", primary_key=True),
+    Column("path", Sorted, primary_key=True),
+    required("name", Text),
+    reference("memory_id", "memories", index=True),
+    Index("former_paths_names", "project_id", "name"),
+)
+
+citations = Table(  # an index of `memories.cites` by file
+    "citations",
+    metadata,
+    reference("memory_id", "memories", primary_key=True),
+    Column("file", Sorted, primary_key=True),
+    required("project_id", Id),
+    Index("citations_files", "project_id", "file"),
+)
+
+links = Table(  # the paths that each link in a body may mean, in order of preference
+    "links",
+    metadata,
+    reference("memory_id", "memories", primary_key=True),
+    Column("href", Text, primary_key=True),
+    Column("choice", Integer, primary_key=True, autoincrement=False),
+    required("project_id", Id),
+    required("target", Sorted),
+    Index("links_targets", "project_id", "target"),
+)
+
+distinct_pairs = Table(  # look-alikes that a person has said are both worth keeping
+    "distinct_pairs",
+    metadata,
+    reference("memory_id", "memories", primary_key=True),
+    reference("other_id", "memories", primary_key=True, index=True),
 )
 
 folders = Table(  # counts of live memories, so that tree and digest do not grow with a project

@@ -10,7 +10,6 @@ from mimir.contract.arguments import KINDS, Cite
 from mimir.contract.errors import Conflict, NotFound
 from mimir.contract.markdown import describe
 from mimir.contract.results import Memory, Written
-from mimir.memory.store import rows
 from mimir.memory.store.drafts import clean_path
 from mimir.server.web import diffs
 from mimir.server.web.forms import Fields
@@ -48,7 +47,7 @@ def edit(visit: Visit) -> Response:
         pinned=memory.pinned,
         cites=memory.cites,
         replaces=memory.path,
-        version=memory.version if record.state == rows.LIVE else 0,
+        version=memory.version if record.stored.is_live else 0,
     )
     return _editor(visit, typed)
 
@@ -101,7 +100,7 @@ def _conflict(visit: Visit, typed: Typed, seen: Memory | None) -> Response:
     typed.replaces, typed.version, theirs = clean_path(typed.path), 0, None
     with suppress(NotFound):
         record, _ = read_record(visit, typed.path)
-        if record.state == rows.LIVE:
+        if record.stored.is_live:
             typed.version, theirs = record.memory.version, record.memory
     response = _editor(visit, typed, theirs=theirs, lines=diffs.changes(seen, theirs) if theirs else [])
     response.status_code = 409

@@ -9,8 +9,8 @@ from mimir.contract.errors import NotFound
 from mimir.contract.markdown import describe
 from mimir.memory.review import browsing
 from mimir.memory.review.browsing import Record
-from mimir.memory.store import rows
 from mimir.memory.store.drafts import clean_prefix
+from mimir.memory.store.records import RESTORABLE_DAYS
 from mimir.server.web import diffs, prose
 from mimir.server.web.page import Page, Visit
 from mimir.server.web.paging import PAGE_SIZE
@@ -71,7 +71,7 @@ def history(visit: Visit) -> Response:
         with suppress(NotFound):  # past retention
             earlier = read_record(visit, path, chosen.memory.version - 1)[0].memory
     with visit.call("memory_history") as call:
-        wanted = arguments.AtPath(project=visit.project.name, path=path)
+        wanted = arguments.History(project=visit.project.name, path=path)
         versions = browsing.versions(call, wanted, visit.query.number("after"), PAGE_SIZE + 1)
     return visit.render(
         "history.html",
@@ -87,7 +87,7 @@ def history(visit: Visit) -> Response:
 def deleted(visit: Visit) -> Response:
     with visit.call("memory_list") as call:
         records, after = browsing.retired(call, visit.scope, visit.query.position("after"), PAGE_SIZE)
-    return visit.render("deleted.html", records=records, after=after, days=rows.RESTORABLE_DAYS)
+    return visit.render("deleted.html", records=records, after=after, days=RESTORABLE_DAYS)
 
 
 def digest(visit: Visit) -> Response:

@@ -1,11 +1,10 @@
 """Review: stale memories, near-duplicates, what agents wrote, and undoing a key."""
 
-from datetime import UTC, datetime, timedelta
-
 from starlette.responses import Response
 
 from mimir.contract.errors import InvalidParams
 from mimir.memory.review import queues, undo
+from mimir.memory.review.undo_plan import Activity
 from mimir.server.web.forms import Fields
 from mimir.server.web.page import Page, Visit
 from mimir.server.web.paging import PAGE_SIZE
@@ -52,34 +51,34 @@ def undo_write(visit: Visit) -> Response:
 
 
 def preview(visit: Visit) -> Response:
-    since = visit.query.text("since") or f"{datetime.now(UTC) - timedelta(days=1):%Y-%m-%dT%H:%M}"
+    since = visit.query.text("since")
     with visit.call("memory_review") as call:
-        keys, found = undo.keys(call, visit.scope), None
-        if visit.query.text("since"):
+        keys, found = undo.active_credentials(call, visit.scope), None
+        if visit.query.text("key"):
             after = visit.query.number("after", most=_LARGEST_ID)
-            found = undo.preview(call, visit.scope, _doings(visit.query), after, PAGE_SIZE)
+            found = undo.preview(call, visit.scope, _activity(visit.query), after, PAGE_SIZE)
     return visit.render("review_undo.html", keys=keys, since=since, preview=found, most=undo.MOST_COUNTED)
 
 
 def undo_key(visit: Visit) -> Response:
-    wanted, done = _doings(visit.form), [undo.Progress(0, 0, next_after=0)]
+    wanted, done = _activity(visit.form), [undo.Progress(0, 0, next_after=0)]
     while (after := done[-1].next_after) is not None:
         with visit.call("memory_undo") as call:
             done.append(undo.undo_some(call, visit.scope, wanted, after))
     notice = f"Undid the key's changes to {counted(sum(part.undone for part in done), 'memory', 'memories')}."
     if left := sum(part.left for part in done):
         notice += f" Left {left:,} that someone else changed afterwards."
-    return visit.redirect(visit.at("review/undo", key=wanted.key_id, since=visit.form.text("since")), notice)
+    return visit.redirect(visit.at("review/undo", key=wanted.credential_id, since=visit.form.text("since")), notice)
 
 
 def _seen(form: Fields, prefix: str = "") -> queues.Seen:
     return form.text(f"{prefix}path"), form.number(f"{prefix}version")
 
 
-def _doings(fields: Fields) -> undo.KeyActivity:
-    if not (since := fields.moment("since")) or not (key_id := fields.number("key")):
-        raise InvalidParams("Choose a key, and the time from which to undo it.")
-    return undo.doings(key_id, since)
+def _activity(fields: Fields) -> Activity:
+    if not (key_id := fields.number("key")):
+        raise InvalidParams("Choose a key.")
+    return undo.activity(key_id, fields.moment("since"))
 
 
 PAGES = [

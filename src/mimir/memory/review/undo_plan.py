@@ -1,0 +1,110 @@
+"""Works out from a memory's versions what undoing one credential's changes means for it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection, bindparam
+
+from mimir.memory.store import records
+from mimir.memory.store.records import State, StoredMemory
+from mimir.storage.tables.memory import memories, memory_versions
+
+_CURRENT = records.WITHOUT_BODY.where(memories.c.id.in_(bindparam("ids", expanding=True)), memories.c.state != "erased")
+_EARLIER = records.OLD_WITHOUT_BODY.where(
+    memory_versions.c.memory_id.in_(bindparam("ids", expanding=True)),
+    memory_versions.c.replaced_at >= bindparam("since"),
+).order_by(memory_versions.c.memory_id, memory_versions.c.version)
+
+
+class Activity(NamedTuple):
+    """What one credential did from a time on."""
+
+    credential_id: int
+    since: int
+
+
+class Moment(NamedTuple):
+    """How a memory stood after one write or retirement."""
+
+    memory: StoredMemory
+    state: State
+    at: int
+    credential_id: int | None
+    origin: int  # the version that first stood like this; an undo may have copied it since
+
+
+class Step(NamedTuple):
+    effect: Literal["revert", "remove", "revive", "leave"]
+    current: StoredMemory
+    target: Moment | None  # None: the memory did not exist
+    is_mixed: bool = False  # someone else wrote between the credential's writes, and may have kept its words
+    is_own_target: bool = False  # the same credential wrote the target, before the chosen time
+
+
+def plan(connection: Connection, project_id: int, ids: Sequence[int], wanted: Activity) -> list[Step]:
+    """A step for each of these memories that does not yet stand as it would without that activity."""
+    earlier = defaultdict(list)
+    current = records.fetch(connection, _CURRENT, {"ids": ids})
+    for version in records.fetch(connection, _EARLIER, {"ids": ids, "since": wanted.since}):
+        earlier[version.id].append(version)
+    steps = (_step(connection, _trail([*earlier[memory.id], memory]), wanted) for memory in current)
+    return [step for step in steps if step and project_id in _projects_of(step)]
+
+
+def _projects_of(step: Step) -> tuple[int, ...]:
+    """The owners of these may take the step: those of the memory's project, and of the one that it would return to."""
+    return (step.current.project_id, *([step.target.memory.project_id] if step.target else []))
+
+
+def _trail(versions: Sequence[StoredMemory]) -> list[Moment]:
+    """The moments that led to the present. An undo is no one's edit: it cuts the trail back to what it put back."""
+    trail: list[Moment] = []
+    for each in versions:
+        moments = [Moment(each, "live", each.written_at, each.credential_id, each.version)]
+        if each.retired_at:
+            moments.append(Moment(each, each.state, each.retired_at, each.retired_credential_id, each.version))
+        if each.operation == "undo":
+            put_back, *later = moments[-1:] if each.retirement == "undo" else moments
+            while trail and (trail[-1].origin, trail[-1].state) != (each.restores, put_back.state):
+                trail.pop()
+            moments = [trail.pop()._replace(memory=each) if trail else put_back, *later]
+        trail += moments
+    return trail
+
+
+def _step(connection: Connection, trail: Sequence[Moment], wanted: Activity) -> Step | None:
+    is_own = [moment.credential_id == wanted.credential_id and moment.at >= wanted.since for moment in trail]
+    if True not in is_own:
+        return None
+    now, first = trail[-1], is_own.index(True)
+    if not is_own[-1]:
+        before = trail[first - 1] if first else None
+        is_harmless = now.state != "live" and (not before or before.state != "live")
+        return None if is_harmless or _stands_as(connection, now, before) else Step("leave", now.memory, None)
+    others = max((at for at, own in enumerate(is_own) if not own), default=-1)
+    target = trail[others] if others >= 0 else None
+    if _stands_as(connection, now, target):
+        return None
+    if not target or target.state != "live":
+        return Step("remove", now.memory, target)
+    effect: Literal["revert", "revive"] = "revert" if now.state == "live" else "revive"
+    return Step(effect, now.memory, target, first < others, target.credential_id == wanted.credential_id)
+
+
+def _stands_as(connection: Connection, now: Moment, then: Moment | None) -> bool:
+    if not then:
+        return now.state in ("deleted", "pruned")
+    if _outline(now) != _outline(then):
+        return False
+    one, other = (records.at_version(connection, now.memory.id, moment.memory.version) for moment in (now, then))
+    return bool(
+        one and other and one.says_the_same(other) and (one.imported, one.stale) == (other.imported, other.stale)
+    )
+
+
+def _outline(moment: Moment) -> tuple[object, ...]:
+    """What can be compared without reading a body."""
+    memory = moment.memory
+    successor = memory.superseded_by if moment.state == "superseded" else None
+    return moment.state, successor, memory.project_id, memory.path, memory.size, memory.title

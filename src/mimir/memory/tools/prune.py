@@ -1,0 +1,19 @@
+"""memory_prune, which deletes the imports whose files are gone."""
+
+from mimir.contract import arguments, limits, results
+from mimir.memory.context import Call
+from mimir.memory.store import drafts, records
+from mimir.memory.tools.registry import tool
+
+
+@tool("memory_prune", "writes")
+def prune(call: Call, wanted: arguments.Prune) -> results.Counted:
+    limits.check_size("The prune", len(wanted.paths), limits.INGEST_FILES, "paths")
+    paths = [drafts.clean_path(path) for path in wanted.paths]
+    with call.change(wanted) as change:
+        found = records.at_paths(change.connection, change.project.id, paths).values()
+        gone = {memory.path: memory for memory in found if memory.is_live and memory.imported}
+        for memory in gone.values():
+            change.retire(memory, "pruned")
+        call.name_paths(gone, "pruned")
+    return results.Counted(count=len(gone))
