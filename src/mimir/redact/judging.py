@@ -25,8 +25,9 @@ _REFERENCE = re.compile(
     r"|[a-z][a-z0-9+]*+://|arn:|~?\.{0,2}/[a-z.]{2,}+/|[A-Z]:\\|0x[0-9a-fA-F]{1,40}$|ENC[(\[]"
     r"|\$(?:2[aby]|argon2\w*+|apr1|[156y])\$|(?:sha|md)[0-9]++[:-]|pk_(?:live|test)_|sb_publishable_"
     r"|[\w.+-]++@[a-z0-9-]++(?:\.[a-z.]{2,}+$|:~)|[0-9]{4}-[0-9]{2}-[0-9]{2}|v?[0-9]++\.[0-9]"
+    r"|[\w./-]+\.(?:pem|key|crt|p12|jks|json|ya?ml|txt|env)$"
 )
-_ESCAPES = re.compile(r"\\[xu][0-9a-fA-F]{2}|\[\^?(?:a-z|A-Z|0-9)")  # bytes, or a regular expression
+_ESCAPES = re.compile(r"\\[xuU][0-9a-fA-F]{2}|\[\^?(?:a-z|A-Z|0-9)")  # bytes, or a regular expression
 _CODE = re.compile(r"[!&*@:(\[]*+[A-Za-z_$][\w$]*+(?:(?:\??\.|->|::)[A-Za-z_$][\w$]*+)*+!?(?P<call>[(\[].*)?")
 _TERM = re.compile(
     r"(?i:argon2|bcrypt|scrypt|pbkdf2|scram|sha-?[0-9]|md5|base64|utf-?8|aes-?[0-9]|oauth2|x509|pkcs|rfc ?[0-9])"
@@ -58,8 +59,7 @@ def is_secret(value: str, strength: Strength, *, is_literal: bool = True) -> boo
     if code and (code["call"] or "." in value) and not is_random(max(re.split(r"\W", value), key=len)):
         return False
     if strength == "key":
-        is_mixed = not (value.islower() or value.isupper() or _UUID.search(value))  # or it may be a hash or an id
-        return is_mixed and re.fullmatch(r"[\w+/=-]+", value) is not None and is_random(value)
+        return is_mixed(value) and re.fullmatch(r"[\w+/=-]+", value) is not None and is_random(value)
     if is_stand_in(value):
         return False
     if strength == "token":
@@ -73,6 +73,11 @@ def is_secret(value: str, strength: Strength, *, is_literal: bool = True) -> boo
         return False  # the name of a variable, a file or a stored secret
     has_letters = re.search(r"[A-Za-z].*[A-Za-z]", value[:_JUDGED_CHARS]) is not None
     return has_letters and re.search(r"[0-9]|\w[!#$%&*+@^]++\w|(?<=[a-z])[A-Z]{2}[a-z]", value) is not None
+
+
+def is_mixed(value: str) -> bool:
+    """Tells whether a string has letters of both cases, which hashes and most ids do not."""
+    return value not in (value.lower(), value.upper()) and not _UUID.search(value)
 
 
 def is_stand_in(value: str) -> bool:

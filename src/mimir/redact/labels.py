@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mimir.redact import rules
-from mimir.redact.judging import is_random, is_secret, is_stand_in
+from mimir.redact.judging import is_mixed, is_random, is_secret, is_stand_in
 from mimir.redact.rules import Strength
 from mimir.redact.tokens import Span
 
@@ -17,6 +17,7 @@ _WORDS = _any_of(f"{rules.PASSWORD_WORDS} {rules.TOKEN_WORDS} {rules.KEY_WORD}")
 _LABEL = re.compile(rf"({_WORDS})s?(?:[_.-]{{0,2}}(?:{_any_of(rules.SUFFIXES)}|v?[0-9]{{1,2}})){{0,2}}(?![a-z0-9_-])")
 _PASSWORD_WORDS = set(rules.PASSWORD_WORDS.split())
 _SHORT_WORDS = ("pass", "pw", "pat", "sig", "auth", "salt")  # these also end other words: bypass, compat
+_JOINED = tuple(rules.JOINED.split())
 _SECRET_KEY = re.compile(rf"(?:{_any_of(rules.SECRET_KEYS)})[ _.-]{{0,2}}\Z")
 _NOT_SECRET = re.compile(rf"(?:{_any_of(rules.NOT_SECRET)})[ _.-]{{0,2}}\Z")
 _LOOK_BACK = 16
@@ -51,6 +52,13 @@ _CLOSERS = {")": "(", "]": "[", "}": "{", ">": "<"}
 _MOST_NESTED = 2
 _SHORTEST = 6
 
+# A word of its own, soon after a label, with nothing between them that calls it an id or a hash.
+_NEARBY = re.compile(
+    r"""(?:(?!(?i:\bids?\b|id["':=]|name|hash|finger|sha|public|commit|version|request|\. ))[^\n]){0,60}?"""
+    r"""[ \t"'`(]([A-Za-z0-9][\w+/-]{19,200}+={0,2}+)(?![\w(@]|[.:]\w)"""
+)
+_PLAINLY_GENERATED = 9.0
+
 _SQL_PASSWORD = re.compile(r"identified (?:with \w{1,40} )?by ['\"]([^\s'\"]{4,200}+)")
 _TABLE = re.compile(r"^(\|.*+)\n[|: -]{3,}+\r?\n((?:\|.*+\n?)++)", re.MULTILINE)
 _CELL = re.compile(r"\|[ `]*+([^|`\s]*+)([^|]*+)")
@@ -59,7 +67,8 @@ _CELL = re.compile(r"\|[ `]*+([^|`\s]*+)([^|]*+)")
 def labelled(text: str) -> Iterator[Span]:
     lower = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
     read_to = nested = 0
-    for label in _LABEL.finditer(lower):
+    labels = list(_LABEL.finditer(lower))
+    for label in labels:
         # A label inside a value may start a secret of its own, but a chain of labels is not read again and again.
         nested = nested + 1 if label.start() < read_to else 0
         separator = _SEPARATOR.match(lower, label.end()) if nested <= _MOST_NESTED else None
@@ -73,6 +82,7 @@ def labelled(text: str) -> Iterator[Span]:
         value = found[0] if separator["quote"] else _trimmed(found[0])
         if _holds_secret(text, label, separator, value, "token" if in_query and strength == "key" else strength):
             yield found.start(), found.start() + len(value)
+    yield from _near_labels(text, lower, labels)
     for found in _SQL_PASSWORD.finditer(lower):
         if is_secret(text[slice(*found.span(1))], "password"):
             yield found.span(1)
@@ -84,13 +94,10 @@ def _strength(text: str, lower: str, label: re.Match[str]) -> Strength | None:
     word, start = label[1], label.start()
     before = text[start - 1 : start] if start else ""
     is_hump = before.islower() and text[start].isupper()
-    if (
-        word in _SHORT_WORDS
-        and before.isalpha()
-        and not is_hump
-        and not lower.endswith(("require", "master"), 0, start)
-    ):
+    if word in _SHORT_WORDS and before.isalpha() and not is_hump and not lower.endswith(_JOINED, 0, start):
         return None
+    if word == "signature" and not _is_in_query(lower, start):
+        return None  # only a signed URL's grants anything
     if word in _PASSWORD_WORDS:
         return "password"
     window = max(0, start - _LOOK_BACK), start
@@ -128,6 +135,22 @@ def _holds_secret(text: str, label: re.Match[str], separator: re.Match[str], val
         not name[1:].isupper() and separator["says"] and re.fullmatch("[0-9a-f]{40}", value) and " in " in separator[0]
     )
     return bool(is_plain and not is_commit) and is_random(value) and is_secret(value, strength, is_literal=is_literal)
+
+
+def _near_labels(text: str, lower: str, labels: list[re.Match[str]]) -> Iterator[Span]:
+    """Finds a long generated string in a sentence or a command that speaks of a secret, however it is worded."""
+    read_to = 0
+    for label in labels:
+        if label.start() >= read_to and _strength(text, lower, label) in ("password", "token"):
+            read_to = label.end() + _LOOK_BACK
+            found = _NEARBY.match(text, label.end())
+            if (
+                found
+                and is_secret(found[1], "token")
+                and is_mixed(found[1])
+                and is_random(found[1], _PLAINLY_GENERATED)
+            ):
+                yield found.span(1)
 
 
 def _is_in_query(lower: str, start: int) -> bool:

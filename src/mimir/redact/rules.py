@@ -60,6 +60,7 @@ TOKENS: dict[str, tuple[str, str]] = {
     "PlanetScale": ("pscale_tkn_ pscale_pw_ pscale_oauth_", URL_SAFE + "{32,}+"),
     "Postman": ("PMAK-", f"{HEX}{{24}}-{HEX}{{34}}"),
     "PyPI": ("pypi-AgE", URL_SAFE + "{50,}+"),
+    "Resend": ("re_", f"{ALNUM}{{8}}_{ALNUM}{{24}}(?!{ALNUM})"),
     "SendGrid": ("SG.", rf"{URL_SAFE}{{22}}\.{URL_SAFE}{{43,}}+"),
     "Sentry organization": ("sntrys_", "[A-Za-z0-9+/=_]{60,}+"),
     "Shopify": ("shpat_ shpca_ shppa_ shpss_", ALNUM + "{32,}+"),
@@ -105,7 +106,15 @@ CONTEXTS = (
     Context("curl", rf"""curl{_SAME_COMMAND}(?:-u ?|--user[ =])["']?({URL_SAFE}{{20,200}}+):(?![^\s"'])"""),
     Context("mysql", rf"mysql(?:dump|admin)?{_SAME_COMMAND}-p(?![0-9]++:){_ARGUMENT}", "password"),
     Context("login", rf"login{_SAME_COMMAND}-p (?![0-9]++:){_ARGUMENT}", "password"),  # docker, az, oc, helm
+    Context(
+        " / ",
+        r"(?i:log ?in|sign in|cred|account|user)[^\n/]{1,60}+(?<=[\w`] )/ `?(?![\x22'])([^\s`]{5,100}[^\s`.,])",
+        "password",
+    ),
     Context("mongo", rf"mongo(?:sh|dump|restore){_SAME_COMMAND}-p {_ARGUMENT}", "password"),
+    Context("ldap", rf"ldap[a-z]{{3,6}}{_SAME_COMMAND}-w {_ARGUMENT}", "password"),
+    Context(":5432:", r":5432:[\w*-]{1,64}+:[\w*.-]{1,64}+:(\S{4,200}+)", "password"),  # .pgpass
+    Context("uth", rf"""(?:auth ?= ?|Auth)\(["'][^"'\s]{{1,80}}+["'], ?(?=["']){_ARGUMENT}""", "password"),
     Context("sshpass", rf"sshpass -p ?{_ARGUMENT}", "password"),
     Context("sqlcmd", rf"sqlcmd{_SAME_COMMAND}-P ?{_ARGUMENT}", "password"),
     Context("redis-cli", rf"redis-cli{_SAME_COMMAND}-a {_ARGUMENT}", "password"),
@@ -116,7 +125,11 @@ CONTEXTS = (
 
 # The last word of a name that may label a secret.
 PASSWORD_WORDS = "password passwd passphrase pass pwd pw passwort contraseña senha пароль 密码 密碼 パスワード 비밀번호"
-TOKEN_WORDS = "secret token credential creds authorization auth bearer pat salt pepper sig 密钥 令牌 トークン"
+# What may be joined to "pass" or "pw" with no break, as in storepass. Other such words (bypass) label nothing.
+JOINED = "require master store key bind root db admin user ssh smtp"
+TOKEN_WORDS = (
+    "secret token credential creds authorization auth bearer pat salt pepper psk signature sig 密钥 令牌 トークン"
+)
 KEY_WORD = "key"
 # What may follow that word, as in SECRET_KEY_BASE or DB_PASSWORD_PROD.
 SUFFIXES = "base64 base b64 hex value data string prod production staging stage dev test live old new primary secondary"

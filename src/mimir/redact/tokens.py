@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from mimir.redact.judging import is_random, is_stand_in
+from mimir.redact.judging import is_mixed, is_random, is_stand_in
 from mimir.redact.rules import ALNUM, BASE64, CERTAIN_PREFIXES, DOUBTFUL_PREFIXES, TOKENS
 
 Span = tuple[int, int]
@@ -49,8 +49,7 @@ def private_keys(text: str) -> Iterator[Span]:
                 break
             follows = _PEM_BARE_GAP.fullmatch(text, end, line.start()) is not None
             start = line.start() + (text[line.start() - 1 : line.start() + 1] == "\\n")
-            is_mixed = not (line[0].islower() or line[0].isupper())  # one case alone is a hash
-            if is_mixed and (follows or len(line[0]) >= _PEM_FULL_LINE) and is_random(line[0]):
+            if is_mixed(line[0]) and (follows or len(line[0]) >= _PEM_FULL_LINE) and is_random(line[0]):
                 lines.append((start, line.end()))
                 end, is_bare = line.end(), is_bare and follows
         if not lines:
@@ -86,9 +85,8 @@ def _aws_secrets(text: str, start: int, end: int) -> Iterator[Span]:
     if end - start < 40:
         return
     for found in _AWS_SECRET.finditer(text, start, end):
-        is_mixed = not (found[0].islower() or found[0].isupper())
         near = max(0, found.start() - _AWS_REACH), found.end() + _AWS_REACH
-        if is_mixed and _NEAR_AWS_SECRET.search(text, *near) and is_random(found[0]):
+        if is_mixed(found[0]) and _NEAR_AWS_SECRET.search(text, *near) and is_random(found[0]):
             yield found.span()
 
 
