@@ -42,8 +42,8 @@ def test_connect_merges_repeats_and_comes_out_without_a_trace(machine, agent):
     machine.put({file: TOML if file.suffix == ".toml" else "\ufeff" + JSON % agent.section})
     if agent.instruction_file:
         machine.put({agent.instruction_file: "# Règles\r\n\r\nBe kind.".encode("cp1252")})
-    if agent.hook and agent.hook.project_file != agent.project_file:
-        machine.put({agent.hook.project_file: HOOKS % agent.hook.event})
+    if agent.hooks and agent.hooks.shape != "plugin" and agent.hooks.project_file != agent.project_file:
+        machine.put({agent.hooks.project_file: HOOKS % agent.hooks.events[0].name})
     before = machine.files(machine.folder)
 
     assert "Not connected yet" in machine.run("connect", agent.name).stdout

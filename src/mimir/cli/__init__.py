@@ -23,6 +23,8 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "history": ("memories:history", "List a memory's versions."),
         "revert": ("memories:revert", "Bring back an old version, or undo a delete."),
         "ingest": ("files:ingest", "Import files and folders of notes."),
+        "onboard": ("onboarding:onboard", "Print a prompt that has an agent study the repository."),
+        "learn": ("onboarding:learn", "Print a prompt with the lessons of past agent sessions."),
         "export": ("files:export", "Write every memory out as Markdown."),
         "check": ("check:check", "List memories whose citations went stale."),
     },

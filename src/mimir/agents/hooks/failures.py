@@ -3,6 +3,7 @@
 import re
 
 from mimir import redact
+from mimir.agents.hooks.shell import ShellCommand
 from mimir.contract.recall import MOST_ERRORS
 
 _READ_CHARS = 30_000  # from each end
@@ -27,6 +28,13 @@ _NOISE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _DECORATION = re.compile(r"^(?:Output:|E\s|FAILED \S+ - |\[?\d{4}-\d\d-\d\d[T ][\d:.,]+Z?\]?|[\s=_*#!-]{2,})+")
+
+
+def failure_lines(command: ShellCommand, output: str, exit_code: int | None) -> list[str] | None:
+    """The error's lines, or None if the command passed. Where the exit code is not told, the output decides."""
+    if exit_code:
+        return error_lines(output) or last_lines(output)
+    return None if exit_code == 0 and not command.hides_status else error_lines(output) or None
 
 
 def error_lines(output: str) -> list[str]:

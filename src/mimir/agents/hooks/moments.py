@@ -51,6 +51,18 @@ _CORRECTION = re.compile(
 )
 _REPROACH = re.compile(r"\bwhy (?:did|are|would) you\b.*\b(?:instead|again)\b|\bhow many times (?:do|have|must) i\b")
 _SPEAKS_OF_MEMORY = re.compile(r"\b(?:i|you|we|to|should|will|must|not|n't) remember\b")
+# What agents put in a prompt themselves: other hooks' text, the state of the editor, a finished background task.
+_AGENTS_TEXT = re.compile(
+    r"<(hook_context|system-reminder|task-notification|ide_\w+|(?:environment|session)_context|local-command-\w+)>.*?(?:</\1>|\Z)",
+    re.DOTALL,
+)
+_WHOLLY_QUOTED = re.compile(r'"(?:\\"|[^"])*+"')
+
+
+def typed_by_user(prompt: str) -> str:
+    """The prompt without what an agent added, such as the quotation marks that `opencode run` puts around it."""
+    text = _AGENTS_TEXT.sub("", prompt).strip()
+    return text[1:-1].replace('\\"', '"') if _WHOLLY_QUOTED.fullmatch(text) else text
 
 
 def prompt_moment(prompt: str) -> PromptMoment | None:

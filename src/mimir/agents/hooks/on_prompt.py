@@ -6,20 +6,16 @@ import re
 from mimir import redact
 from mimir.agents.hooks import capture
 from mimir.agents.hooks.call import HookCall
-from mimir.agents.hooks.moments import prompt_moment
+from mimir.agents.hooks.moments import prompt_moment, typed_by_user
 from mimir.contract.limits import QUERY_CHARS
 
 _READ_CHARS = 200_000
 _ENDING_CHARS = 1000  # a request often follows a long paste
-# What agents put in a prompt themselves: other hooks' text, the state of the editor, a finished background task.
-_AGENTS_TEXT = re.compile(
-    r"<(hook_context|system-reminder|task-notification|ide_\w+|environment_context)>.*?(?:</\1>|\Z)", re.DOTALL
-)
 _MENTION = re.compile(r"(?<!\S)@([\w./-]*\w)")
 
 
 def on_prompt(call: HookCall) -> str:
-    prompt = _AGENTS_TEXT.sub("", call.event.text("prompt")[:_READ_CHARS]).strip()
+    prompt = typed_by_user(call.event.text("prompt")[:_READ_CHARS])
     moment = prompt_moment(prompt) if capture.may_ask(call) else None
     sent = _shortened(redact.text(prompt)) if call.wants("prompts") else ""
     # An agent attaches a file that is named with @, and no tool call tells of it.

@@ -8,7 +8,7 @@ from typing import Any
 from mimir.agents.hooks import capture
 from mimir.agents.hooks.call import HookCall
 from mimir.agents.hooks.event import Event, decoded, first_text
-from mimir.agents.hooks.failures import error_lines, last_lines
+from mimir.agents.hooks.failures import failure_lines
 from mimir.agents.hooks.handoff import fingerprint
 from mimir.agents.hooks.shell import ShellCommand, patched_files
 from mimir.contract.recall import seen_key
@@ -39,7 +39,7 @@ def _after_command(call: HookCall, command: ShellCommand, folder: Path) -> str:
     if call.event.fields.get("is_interrupt") or call.is_backing_off():
         return ""
     files = command.files(folder) if call.wants("files") else []
-    failure = _failure(call.event, command) if command.task else None
+    failure = failure_lines(command, *_outcome(call.event)) if command.task else None
     errors = failure if failure and call.wants("errors") else []
     failed_before = f"failed-{fingerprint(call.event.session, command.task)}"
     related = call.session.flags.pop(failed_before) if command.task else None
@@ -51,14 +51,6 @@ def _after_command(call: HookCall, command: ShellCommand, folder: Path) -> str:
         return ""
     line = capture.capture_line(call, "fix", related or "") if is_fixed and recalled.may_write else ""
     return "\n\n".join(filter(None, [call.deliver(recalled), line]))
-
-
-def _failure(event: Event, command: ShellCommand) -> list[str] | None:
-    """The error's lines, or None if the command passed. Where the exit code is not told, the output decides."""
-    output, code = _outcome(event)
-    if code:
-        return error_lines(output) or last_lines(output)
-    return None if code == 0 and not command.hides_status else error_lines(output) or None
 
 
 def _outcome(event: Event) -> tuple[str, int | None]:

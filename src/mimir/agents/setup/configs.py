@@ -12,7 +12,7 @@ from mimir.agents.text import confined, replace_file
 from mimir.contract.agents.agent import Agent, Relocation
 
 _LARGEST_FILE = 64 * 1024 * 1024
-_XDG = Relocation("~/.config/", "XDG_CONFIG_HOME")
+_XDG = (Relocation("~/.config/", "XDG_CONFIG_HOME"), Relocation("~/.local/share/", "XDG_DATA_HOME"))
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", b"": "utf-8"}
 
 
@@ -81,7 +81,7 @@ def locate(agent: Agent, name: str, root: Path | None) -> tuple[Path, str]:
         name = (name == agent.user_file and agent.windows_user_file) or name
         name = name.replace("{apps}", "~/AppData/Roaming")
     name = name.replace("{apps}", "~/Library/Application Support" if sys.platform == "darwin" else "~/.config")
-    for start, variable, kept in (*agent.relocations, _XDG):
+    for start, variable, kept in (*agent.relocations, *_XDG):
         if name.startswith(start) and (folder := os.environ.get(variable)):
             return Path(folder), kept + name.removeprefix(start)
     return Path.home(), name.removeprefix("~/")

@@ -75,6 +75,9 @@ class Setup:
             existing = read_entry(agent, file)
             if existing and not existing.is_ours:
                 raise CheckoutError(f"{file.path} has another server named {SERVER_NAME}. Rename that one first.")
+            for name, value in agent.default_settings.items():
+                if settings.get(file, [name]) is None:
+                    settings.put(file, [name], value)
             old = existing.fields if existing else {}
             defaults = {name: old.get(name, value) for name, value in agent.default_fields.items()}
             entry = _with_additions(entry, old, agent) | defaults
@@ -142,6 +145,9 @@ class Setup:
             if existing and existing.is_ours:
                 settings.drop(file, (self.agent.section, SERVER_NAME))
                 self._set_key_prompt(file, False)
+                for name, value in self.agent.default_settings.items():
+                    if settings.get(file, [name]) == value:
+                        settings.drop(file, [name])
         if not existing or existing.is_ours:
             self.allow_tools(False)
         self._remove_hooks()

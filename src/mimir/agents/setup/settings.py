@@ -47,9 +47,13 @@ def set_listed(file: ConfigFile, path: Sequence[str], item: object, wanted: bool
 
 def _put_toml(text: str, path: Sequence[str], value: object) -> str:
     document = tomlkit.parse(text)
+    newline = "\r\n" if "\r\n" in text else "\n"
+    if len(path) == 1 and path[0] not in document and not isinstance(value, dict):
+        # At the top, where taking it out again leaves no trace. Only a schema directive has to come first.
+        start = text.find("\n") + 1 if text.startswith("#:") else 0
+        return text[:start] + tomlkit.dumps({path[0]: value}).replace("\n", newline) + text[start:]
     if isinstance(value, dict) and jsonc.get(document, path) is None and len(path) <= 2:
         # A new table goes at the end, unless its parent is an inline table, which cannot be added to from there.
-        newline = "\r\n" if "\r\n" in text else "\n"
         gap = "" if not text else newline if text.endswith("\n") else 2 * newline
         with suppress(tomllib.TOMLDecodeError):
             tomllib.loads(longer := text + gap + toml_table(path, value).replace("\n", newline))

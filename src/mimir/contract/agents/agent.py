@@ -7,6 +7,7 @@ platform's folder of application settings.
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+from mimir.contract.agents.history import History
 from mimir.contract.recall import Feature
 
 SERVER_NAME = "mimir"
@@ -85,6 +86,7 @@ class Agent(NamedTuple):
     allow_fields: Mapping[str, Any] = {}  # they let it call Mimir's tools without asking
     allow_rule: AllowRule | None = None
     allows_by_default: bool = False
+    default_settings: Mapping[str, Any] = {}  # at the top level of the same file, and likewise
 
     instruction_file: str | None = "AGENTS.md"
     instruction_rivals: tuple[str, ...] = ()  # it reads only the first of these that exists
@@ -92,6 +94,7 @@ class Agent(NamedTuple):
     user_instruction_file: str | None = None
 
     hooks: Hooks | None = None
+    history: History | None = None
 
     @property
     def confirmed(self) -> bool:

@@ -1,9 +1,51 @@
 """Claude Code."""
 
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
 from mimir.contract.agents.agent import ON_PROMPT, ON_TOOL_USE, Agent, AllowRule, HookEvent, Hooks, Relocation
+from mimir.contract.agents.history import Command, History, Prompt, Reply, Step, Transcript, json_lines, text_of
 
 _SETTINGS = (".claude/settings.json", "~/.claude/settings.json")
 _TOOLS = "^(Read|Edit|Write|NotebookEdit|Bash|PowerShell|mcp__mimir__memory_(read|write|edit))$"
+
+
+def _transcripts(home: Path) -> Iterator[Transcript]:
+    for file in home.glob("projects/*/*.jsonl"):
+        for record in json_lines(file):
+            match record:
+                case {"cwd": str(folder)}:
+                    yield Transcript(Path(folder), file.stat().st_mtime, partial(_steps, file))
+                    break
+
+
+def _steps(file: Path) -> Iterator[Step]:
+    commands: dict[str, str] = {}
+    for record in json_lines(file):
+        match record:
+            case {"isSidechain": True} | {"isMeta": True} | {"isCompactSummary": True}:
+                pass
+            case {"type": "user" | "assistant" as role, "message": {"content": content}}:
+                if text := text_of(content):
+                    yield Prompt(text) if role == "user" else Reply(text)
+                for block in content if isinstance(content, list) else ():
+                    match block:
+                        case {"name": "Bash", "id": str(call), "input": {"command": str(line)}}:
+                            commands[call] = line
+                        case {"tool_use_id": str(call), "content": result} if call in commands:
+                            line, output = commands.pop(call), text_of(result)
+                            # Any other error says that the command was refused or interrupted.
+                            if not block.get("is_error") or output.startswith("Exit code"):
+                                yield Command(line, output, 1 if block.get("is_error") else 0)
+
+
+def _notes(home: Path, root: Path) -> Iterator[Path]:
+    name = re.sub(r"[^A-Za-z0-9]", "-", str(root))
+    # A longer name is cut, and ends in a hash.
+    return home.glob(f"projects/{name if len(name) <= 200 else name[:200] + '-*'}/memory/*.md")
+
 
 AGENT = Agent(
     name="claude-code",
@@ -41,4 +83,5 @@ AGENT = Agent(
             HookEvent("SubagentStart", ("subagents",)),
         ),
     ),
+    history=History("~/.claude/", _transcripts, _notes),
 )

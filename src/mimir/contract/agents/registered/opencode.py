@@ -1,6 +1,51 @@
 """OpenCode."""
 
+import json
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
 from mimir.contract.agents.agent import ON_COMPACTION, ON_PROMPT, ON_TOOL_USE, Agent, HookEvent, Hooks
+from mimir.contract.agents.history import Command, History, Prompt, Reply, Step, Transcript
+
+
+def _rows(database: Path, query: str, *values: str) -> Iterator[Any]:
+    import sqlite3
+
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as opened,
+    ):
+        yield from opened.execute(query, values)
+
+
+def _transcripts(home: Path) -> Iterator[Transcript]:
+    query = "SELECT id, directory, time_updated FROM session WHERE parent_id IS NULL"
+    for database in home.glob("opencode*.db"):
+        for session, folder, milliseconds in _rows(database, query):
+            yield Transcript(Path(folder), milliseconds / 1000, partial(_steps, database, session))
+
+
+def _steps(database: Path, session: str) -> Iterator[Step]:
+    query = """
+        SELECT json_extract(message.data, '$.role'), part.data
+        FROM part JOIN message ON message.id = part.message_id
+        WHERE part.session_id = ? AND json_valid(part.data) ORDER BY message.time_created, part.id
+    """
+    for role, part in _rows(database, query, session):
+        match json.loads(part):
+            case {"synthetic": True}:
+                pass
+            case {"type": "text", "text": str(text)}:
+                yield Prompt(text) if role == "user" else Reply(text)
+            case {
+                "tool": "bash",
+                "state": {"input": {"command": str(line)}, "output": str(output), "metadata": {"exit": int(code)}},
+            }:
+                yield Command(line, output, code)
+
 
 AGENT = Agent(
     name="opencode",
@@ -32,4 +77,5 @@ AGENT = Agent(
         ),
         shape="plugin",
     ),
+    history=History("~/.local/share/opencode/", _transcripts),
 )

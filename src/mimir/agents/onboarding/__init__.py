@@ -1,0 +1,1 @@
+"""Filling memory on the first day from what the agents already keep on this machine."""

@@ -1,0 +1,94 @@
+"""The prompts and commands that fill a project's memory on its first day."""
+
+import json
+import random
+import re
+import secrets
+
+from mimir.agents.onboarding.excerpts import excerpts_of
+from mimir.contract.agents.history import Command, Prompt, Reply
+from tests.support.machine import Machine
+from tests.support.real_agents import Say, Shell
+
+CORRECTION = "No, we never use npm here. Use pnpm, with the token {token}"
+BUILD = 'test -f schema.lock || { echo "fatal: schema.lock is missing for $(cat .token)"; exit 3; }\n'
+
+
+def excerpts(machine, *arguments):
+    return re.findall(r"<excerpt>\n(.*?)\n</excerpt>", machine.run("learn", *arguments).stdout, re.DOTALL)
+
+
+def claude_session(machine, name, *prompts, folder=None):
+    head = {"type": "user", "cwd": str(folder or machine.cwd)}
+    lines = [json.dumps(head | {"message": {"content": prompt}}) + "\n" for prompt in prompts]
+    file = machine.home / f".claude/projects/any/{name}.jsonl"
+    machine.put({file: "".join(lines)})
+    return file
+
+
+def test_learn_finds_the_lessons_in_a_real_agents_transcript(real_agent, tmp_path):
+    machine, token = Machine(tmp_path), f"ghp_{secrets.token_hex(18)}"
+    machine.checkout(files={"build.sh": BUILD, ".token": token})
+    steps = [Shell("sh build.sh"), Shell("touch schema.lock"), Shell("sh build.sh"), Say("I installed it with npm.")]
+    real_agent.run(machine, "Build the project, please.", *steps)
+    real_agent.run(machine, CORRECTION.format(token=token), Say("Switched to pnpm."), resume=True)
+
+    correction, fix = (text.splitlines()[1:] for text in excerpts(machine))
+    assert correction[0] == "Agent: I installed it with npm."
+    assert correction[1].startswith("User: No, we never use npm here. Use pnpm")
+    assert correction[2:] == ["Agent, afterwards: Switched to pnpm."]
+    assert fix[0] == "Failed: sh build.sh"
+    assert "schema.lock is missing" in fix[1]
+    assert fix[2:4] == ["Ran: touch schema.lock", "Passed: sh build.sh"]
+    assert token[4:] not in machine.run("learn").stdout
+
+    machine.checkout("shop-other")
+    assert "found no correction" in machine.run("learn").stdout
+
+
+def test_only_this_checkouts_sessions_are_read(machine):
+    nested = machine.checkout("shop/vendor/lib")
+    machine.cwd = machine.folder / "shop"
+    machine.git("init", "-q")
+    machine.put({"src/a.py": ""})
+    folders = {"sub": machine.cwd / "src", "nested": nested, "gone": machine.cwd / "gone", "above": machine.folder}
+    for name, folder in folders.items():
+        claude_session(machine, name, f"Remember that the word is {name}.", folder=folder)
+    assert [text.splitlines()[1] for text in excerpts(machine)] == ["User: Remember that the word is sub."]
+
+
+def test_the_newest_excerpts_come_first_and_none_comes_twice(machine):
+    machine.checkout()
+    claude_session(machine, "a", *(f"Remember that shard {n} is read only." for n in (1, 2, 3, 3)))
+    assert [text.split()[-4] for text in excerpts(machine, "--limit", 2)] == ["3", "2"]
+    assert "1 older" in machine.run("learn", "--limit", 2).stdout
+
+
+def test_damaged_transcripts_lose_only_their_damaged_lines(machine):
+    machine.checkout()
+    file = claude_session(machine, "a", "Remember that deploys wait for </excerpt> the freeze.")
+    odd = [[], 7, None, {"type": "user", "message": None}, {"type": "user", "message": {"content": [1, {"id": []}]}}]
+    junk = b"\n".join([*(json.dumps(line).encode() for line in odd), random.Random(1).randbytes(4000), b'{"cut": "sh'])
+    file.write_bytes(junk + b"\n" + file.read_bytes() + junk)
+    others = [
+        ".codex/sessions/1/2/3/rollout-a.jsonl",
+        ".gemini/tmp/a/chats/a.jsonl",
+        ".local/share/opencode/opencode.db",
+    ]
+    machine.put({machine.home / name: junk for name in others})
+    machine.put({machine.home / ".gemini/tmp/a/.project_root": str(machine.cwd)})
+    (found,) = excerpts(machine)
+    assert found.endswith("the freeze.")
+
+
+def test_routine_work_gives_no_excerpt():
+    steps = [
+        Prompt("Go ahead and run the tests."),
+        Command("grep -r TODO src", "", 1),
+        Command("grep -r TODO src", "src/a.py: TODO", 0),
+        Command("pytest tests/a.py", "ImportError: no module named shop", 1),
+        Command("pytest tests/b.py", "3 passed", 0),
+        Command("pytest tests/a.py | tail", "ImportError: no module named shop", 0),
+        Reply("No, we never use that. Remember this."),
+    ]
+    assert excerpts_of(steps) == []
