@@ -1,4 +1,4 @@
-"""The audit record: exactly one row for each action, failed or not."""
+"""The audit record: one row for each action, failed or not. Only what hooks read is sampled."""
 
 import logging
 import threading
@@ -45,6 +45,7 @@ class Action:
         self.project_id: int | None = None  # needed only where the action changes what `project` names
         self.path: str | None = None
         self.detail: str | None = None
+        self.is_trivial = False  # it read nothing, so a sampled action needs no row
         self.committed: Row | None = None
         self._started = time.perf_counter_ns()
 
@@ -87,12 +88,15 @@ class Audit:
         self._used_credentials: set[int] = set()
         self._refusals: Counter[str | None] = Counter()
         self._refusal_minute = 0
+        self._sampled: set[tuple[object, ...]] = set()
+        self._sample_minute = 0
         self._due = threading.Event()
         self._closed = threading.Event()
         threading.Thread(target=self._flush_when_due, name="mimir-audit", daemon=True).start()
 
     @contextmanager
-    def action(self, caller: Caller, tool: str, *, is_read: bool = False) -> Iterator[Action]:
+    def action(self, caller: Caller, tool: str, *, is_read: bool = False, is_sampled: bool = False) -> Iterator[Action]:
+        """Records an action. Of sampled ones that are alike, only the first in each minute is stored."""
         action = Action(self.database, caller, tool, is_read)
         outcome = "internal"
         try:
@@ -102,7 +106,9 @@ class Audit:
             outcome = error.code
             raise
         finally:
-            row = action.committed or self._queue(action.row(outcome))
+            row = action.committed or action.row(outcome)
+            if not action.committed and (not is_sampled or (not action.is_trivial and self._is_first_of_minute(row))):
+                self._queue(row)
             for observe in self.observers:
                 observe(row)
 
@@ -171,12 +177,20 @@ class Audit:
         self._due.set()
         self.flush()
 
-    def _queue(self, row: Row) -> Row:
+    def _is_first_of_minute(self, row: Row) -> bool:
+        kind = tuple(row[name] for name in ("user_name", "credential_id", "tool", "project", "outcome"))
+        with self._lock:
+            if (minute := row["time"] // (60 * clock.SECOND)) != self._sample_minute:
+                self._sample_minute, self._sampled = minute, set()
+            is_first = kind not in self._sampled
+            self._sampled.add(kind)
+        return is_first
+
+    def _queue(self, row: Row) -> None:
         with self._lock:
             self._rows.append(row)
         if not self._due.is_set():
             self._due.set()
-        return row
 
     def _flush_when_due(self) -> None:
         while self._due.wait() and not self._closed.wait(_FLUSH_SECONDS):

@@ -24,9 +24,10 @@ class _Allowance:
 
 
 class RateLimit:
-    def __init__(self, database: Database, calls_a_minute: int) -> None:
+    def __init__(self, database: Database, calls_a_minute: int, bucket: str = "key") -> None:
         self._database = database
         self._limit = calls_a_minute
+        self._bucket = bucket
         self._allowances: dict[int, _Allowance] = {}
 
     def spend(self, credential_id: int, calls: int = 1) -> None:
@@ -50,7 +51,7 @@ class RateLimit:
         try:
             with self._database.write(durable=False, wait=0.05) as connection:
                 drawn = counters.add(
-                    self._database, connection, f"key:{credential_id}", wanted + allowance.owed, _WINDOW
+                    self._database, connection, f"{self._bucket}:{credential_id}", wanted + allowance.owed, _WINDOW
                 )
             (allowance.used, allowance.window_end), allowance.owed = drawn, 0
         except Unavailable:  # reads go on, counted here until the database takes writes again

@@ -32,10 +32,10 @@ class MemoryService:
         self._has_adopted = False
 
     @contextmanager
-    def call(self, caller: Caller, tool: str, *, is_read: bool = False) -> Iterator[Call]:
-        """Leaves exactly one audit row. `is_read` is for actions that are not in the table of tools."""
+    def call(self, caller: Caller, tool: str, *, is_read: bool = False, is_sampled: bool = False) -> Iterator[Call]:
+        """Leaves one audit row, unless sampled. `is_read` is for actions that are not in the table of tools."""
         is_read = TOOLS[tool].effect == "reads" if tool in TOOLS else is_read
-        with self._audit.action(caller, tool, is_read=is_read) as action:
+        with self._audit.action(caller, tool, is_read=is_read, is_sampled=is_sampled) as action:
             yield Call(self.components, action)
 
     def embed_some(self) -> bool:

@@ -38,6 +38,7 @@ class Services:
         self.teams = Teams(self.audit)
         self.access_requests = AccessRequests(self.audit)
         self.rate_limit = RateLimit(self.database, self.settings.rate_limit)
+        self.hook_rate_limit = RateLimit(self.database, self.settings.rate_limit, "hooks")
         self.users.create_first()
         self._is_local = is_local
 

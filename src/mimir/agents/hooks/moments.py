@@ -50,7 +50,7 @@ _CORRECTION = re.compile(
     re.VERBOSE,
 )
 _REPROACH = re.compile(r"\bwhy (?:did|are|would) you\b.*\b(?:instead|again)\b|\bhow many times (?:do|have|must) i\b")
-_SPEAKS_OF_MEMORY = re.compile(r"\b(?:i|you|we|to|should|will|must|not|n't) remember\b")
+_SPEAKS_OF_MEMORY = re.compile(r"\b(?:i|you|we|to|should|will|must|not|cannot|\w+n't) remember\b")
 # What agents put in a prompt themselves: other hooks' text, the state of the editor, a finished background task.
 _AGENTS_TEXT = re.compile(
     r"<(hook_context|system-reminder|task-notification|ide_\w+|(?:environment|session)_context|local-command-\w+)>.*?(?:</\1>|\Z)",

@@ -32,7 +32,7 @@ def memory_name(path: str, project: str | None) -> str:
 def _render(note: Note, room: int) -> str:
     head = f"\n- {memory_name(note.path, note.project)}{STALE_MARK if note.stale else ''}"
     if note.title.rstrip("….") not in note.text:
-        head += f" {_cut(_plain(note.title), _TITLE_BYTES)}"
+        head += f" {_cut(' '.join(_plain(note.title).split()), _TITLE_BYTES)}"
     body = textwrap.indent(_plain(note.text), "  ")
     whole = f"{head}{_PARTIAL if note.partial else ''}\n{body}".rstrip()
     if _size(whole) <= room:

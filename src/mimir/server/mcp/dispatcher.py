@@ -12,6 +12,7 @@ from mimir.contract import results
 from mimir.contract.arguments import Scoped
 from mimir.contract.errors import Internal, InvalidParams, RateLimited, ServiceError, TooLarge
 from mimir.contract.limits import BATCH_REQUESTS, REQUEST_BYTES
+from mimir.contract.recall import FROM_HOOK, RECALL_TOOL
 from mimir.contract.tools import INSTRUCTIONS
 from mimir.contract.wire import rendered
 from mimir.memory.tools import TOOLS
@@ -82,7 +83,8 @@ class Dispatcher:
         except RpcError as error:
             return Reply(error.status, msgspec.json.encode(replies.failure(request_id, error.error, headers)))
         except RateLimited as error:
-            self._services.audit.refusal(error, "tools/call", caller, caller.address)
+            if not _is_from_hook(params or {}):
+                self._services.audit.refusal(error, "tools/call", caller, caller.address)
             return replies.refusal(error, request_id, headers)
         except ServiceError as error:
             return Reply(200, msgspec.json.encode(replies.failure(request_id, replies.error_object(error), headers)))
@@ -106,7 +108,8 @@ class Dispatcher:
 
     def _call_tool(self, caller: Caller, params: Json, headers: Mapping[str, str], is_modern: bool) -> Json:
         if caller.credential_id:
-            self._services.rate_limit.spend(caller.credential_id)
+            limit = self._services.hook_rate_limit if _is_from_hook(params) else self._services.rate_limit
+            limit.spend(caller.credential_id)
         name = params.get("name")
         tool = name if isinstance(name, str) and name in TOOLS else "unknown"
         try:
@@ -119,7 +122,7 @@ class Dispatcher:
 
     def _run(self, caller: Caller, tool: str, params: Json, headers: Mapping[str, str]) -> results.Result:
         try:
-            with self._memory.call(caller, tool) as call:
+            with self._memory.call(caller, tool, is_sampled=_is_from_hook(params)) as call:
                 if tool == "unknown":
                     name = params.get("name")
                     call.action.detail = shown = printable(name, 60) if isinstance(name, str) else "with no name"
@@ -133,6 +136,13 @@ class Dispatcher:
         except Exception:
             log.exception("%s failed", tool)
             raise Internal("The server failed on this call. Its log has the cause; tell its admin.") from None
+
+
+def _is_from_hook(params: Json) -> bool:
+    """Hooks call at every step of an agent, so they have a rate limit of their own and are audited by sample."""
+    meta = params.get("_meta")
+    is_marked = isinstance(meta, dict) and meta.get(FROM_HOOK) is True
+    return params.get("name") == RECALL_TOOL or (is_marked and params.get("name") == "memory_digest")
 
 
 def _decode(body: bytes) -> object:

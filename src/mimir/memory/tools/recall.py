@@ -1,0 +1,102 @@
+"""memory_recall, which hooks call with a prompt, an error or files. Its usual answer is nothing."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from mimir.access.roles import Project
+from mimir.contract import frontmatter
+from mimir.contract.recall import MOST_NOTES, RECALL_TOOL, Named, Note, Recall, Recalled, seen_key
+from mimir.memory import retrieval
+from mimir.memory.context import Call
+from mimir.memory.store import citations
+from mimir.memory.store.records import StoredMemory
+from mimir.memory.tools.registry import tool
+from mimir.search.ranking import Hit
+from mimir.search.snippets import snippet
+
+THRESHOLD = 0.5  # of `Hit.relevance`; docs/recall.md says how it was chosen
+_WHOLE_CHARS = 900
+_MOST_CITING = 60
+_MOST_SENTENCES = 3
+_SENTENCE_WORDS = 4
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+_URGENCY = {"gotcha": 0, "convention": 1, "decision": 1}
+
+
+class Match(NamedTuple):
+    memory: StoredMemory
+    query: str
+    hit: Hit
+
+
+@tool(RECALL_TOOL, "reads")
+def recall(call: Call, wanted: Recall) -> Recalled:
+    with call.read() as connection:
+        projects = call.readable(connection, wanted)
+        citing = _citing(connection, projects[0], wanted.files) if projects and wanted.files else []
+    if not (wanted.prompt or wanted.errors or wanted.files):
+        retrieval.find(call, projects, "", "", 1)
+    matches = best_matches(call, projects, wanted)
+    labels = {project.id: call.label(project) for project in projects}
+    # What was seen keeps its place among the best, or asking twice would bring ever weaker matches.
+    clear = {match.memory.id: match for match in matches[:MOST_NOTES] if match.hit.relevance >= THRESHOLD}
+    candidates = {memory.id: memory for memory in (*(match.memory for match in clear.values()), *citing)}
+    seen = set(wanted.seen)
+    unseen = [each for each in candidates.values() if seen_key(labels[each.project_id], each.path) not in seen]
+    notes = [_note(memory, labels[memory.project_id], clear.get(memory.id)) for memory in unseen[:MOST_NOTES]]
+    if notes:
+        call.name_paths([note.path for note in notes], "recalled")
+    call.action.is_trivial = not notes
+    written = (match.memory for match in matches if match.hit.relevance >= THRESHOLD / 2 and not match.memory.imported)
+    related = next((Named(path=memory.path, project=labels[memory.project_id]) for memory in written), None)
+    return Recalled(notes=notes, related=related, may_write=_may_write(call, projects))
+
+
+def best_matches(call: Call, projects: Sequence[Project], wanted: Recall) -> list[Match]:
+    """The top hits for the prompt and for each error, the most relevant first."""
+    matches = [
+        Match(memory, query, hit)
+        for query in (*_prompt_queries(wanted.prompt), *wanted.errors)
+        for hit, memory in retrieval.find(call, projects, query, "", MOST_NOTES).matches
+    ]
+    best: dict[int, Match] = {}
+    for match in sorted(matches, key=lambda match: -match.hit.relevance):
+        best.setdefault(match.memory.id, match)
+    return list(best.values())
+
+
+def _prompt_queries(prompt: str) -> list[str]:
+    """The prompt, and its first and last sentences, since instructions and pasted text dilute its subject."""
+    sentences = [each for each in _SENTENCE_END.split(prompt) if len(each.split()) >= _SENTENCE_WORDS]
+    chosen = [prompt.strip(), *sentences[: _MOST_SENTENCES - 1], *sentences[-1:]]
+    return list(dict.fromkeys(filter(None, chosen)))
+
+
+def _citing(connection: Connection, project: Project, files: Sequence[str]) -> list[StoredMemory]:
+    """Pinned memories and gotchas first. An import cites its own source, which the agent has just read."""
+    found = [
+        memory for memory in citations.citing(connection, [project.id], files, _MOST_CITING) if not memory.imported
+    ]
+    return sorted(found, key=lambda memory: (not memory.pinned, _URGENCY.get(memory.kind, 2)))
+
+
+def _note(memory: StoredMemory, project: str | None, match: Match | None) -> Note:
+    text = memory.body[frontmatter.length(memory.body) :].strip()
+    first_line, _, rest = text.partition("\n")
+    if first_line.startswith("#") and first_line.strip("# \r") in memory.title:
+        text = rest.strip()
+    if partial := len(text) > _WHOLE_CHARS:
+        shown = match and snippet(match.query, memory.summary, memory.body, match.hit.start, match.hit.end)
+        text = f"{shown}\n{memory.summary}" if shown else memory.summary
+    cites = [] if project else memory.cites
+    is_stale = memory.stale is not None
+    return Note(
+        path=memory.path, project=project, title=memory.title, text=text, partial=partial, stale=is_stale, cites=cites
+    )
+
+
+def _may_write(call: Call, projects: Sequence[Project]) -> bool:
+    return not call.caller.read_only and (not projects or any(project.allows("write") for project in projects))
