@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks import report
 from benchmarks.faults import isolation
-from tests.support.faults import bad_requests, dictionary, kills, outages, replicas, sizes
+from tests.support.faults import bad_requests, dictionary, kills, large_inputs, outages, replicas, sizes
 from tests.support.postgres import Postgres
 
 SQLITE, POSTGRESQL = BOTH = ("sqlite", "postgresql")
@@ -32,6 +32,7 @@ SCENARIOS = {
     "many-projects": (BOTH, _on_new_database(sizes.many_projects)),
     "large-project": (BOTH, _on_new_database(sizes.large_project)),
     "bad-requests": (BOTH, _on_new_database(bad_requests.bad_requests)),
+    "large-inputs": ([SQLITE], _on_new_database(large_inputs.large_inputs)),
     "model": (BOTH, _on_new_database(dictionary.dictionary)),
     "isolation": (BOTH, _on_new_database(isolation.isolation)),
 }
