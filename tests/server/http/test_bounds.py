@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from mimir.contract.errors import TooLarge
 from mimir.contract.limits import REQUEST_BYTES
 from mimir.server.http import json_size
+from mimir.server.http.bodies import BUFFER_BYTES
 from tests.support.faults.bad_requests import connect, head, status_of
 from tests.support.harness import Server, fails
 
@@ -41,7 +42,18 @@ def test_a_connection_serves_any_number_of_requests(server):
                 replies += more
 
 
-def test_clients_that_dribble_are_let_go(server):
+@pytest.fixture
+def impatient_server(tmp_path):
+    """A server that waits 2 seconds for a head or a body, so that the test need not wait 20."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "from mimir.server.http import bodies, connections\nbodies._GRACE_SECONDS = connections.HEAD_SECONDS = 2\n"
+    )
+    with Server(tmp_path, env={"PYTHONPATH": str(tmp_path)}, embedding_model="none") as running:
+        yield running
+
+
+def test_clients_that_dribble_are_let_go(impatient_server):
+    server = impatient_server
     agent = server.agent()
     starts = [
         b"",
@@ -113,3 +125,15 @@ def test_values_are_counted_whatever_the_strings_hold(value):
         patch.setattr(json_size, "MOST_VALUES", marks(value) - 1)
         with pytest.raises(TooLarge):
             json_size.check_json_size(text)
+
+
+def test_one_user_cannot_hold_the_memory_for_large_bodies_by_varying_keys_and_headers(server):
+    careless, other, uploads = server.agent(), server.agent(), []
+    with ExitStack() as stack:
+        for number in range(BUFFER_BYTES // REQUEST_BYTES + 2):
+            key = server.agent(careless.user, name=f"key{number}")
+            fields = (f"Content-Length: {REQUEST_BYTES}", f"Cookie: n={number}", f"X-Api-Key: {number}")
+            uploads.append(stack.enter_context(connect(server.port)))
+            uploads[-1].sendall(head(key, *fields))
+        assert other.post(PING.ljust(REQUEST_BYTES))[0] == 200
+        assert not select.select(uploads, [], [], 0)[0]  # it did not get in by outwaiting them

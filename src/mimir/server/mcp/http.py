@@ -10,11 +10,10 @@ from starlette.types import Receive, Scope, Send
 from mimir.contract.errors import Forbidden, InvalidParams, ServiceError, Unavailable
 from mimir.contract.limits import REQUEST_BYTES
 from mimir.server.http.bodies import SMALL_BYTES, declared_size, read_body
-from mimir.server.http.threads import QuickLane, in_bulk_thread, in_thread
+from mimir.server.http.threads import in_bulk_thread, in_thread
 from mimir.server.mcp.dispatcher import Dispatcher
 from mimir.server.mcp.replies import Reply, refusal
 from mimir.server.services import Services
-from mimir.storage.database import Sqlite
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -23,8 +22,6 @@ class McpEndpoint:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._dispatcher = Dispatcher(services)
-        # One call can run Python while another runs the model; with PostgreSQL, others wait on the network.
-        self._lane = QuickLane(2 if isinstance(services.database, Sqlite) else 4)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -44,18 +41,19 @@ class McpEndpoint:
             raise Forbidden("Requests from this Origin are refused. MIMIR_PUBLIC_URL names the one that is allowed.")
         if request.method != "POST":
             return Reply(405, refusal(InvalidParams("This endpoint takes POST only.")).body, {"allow": "POST"})
-        size = declared_size(request, REQUEST_BYTES)
+        size, user_id = declared_size(request, REQUEST_BYTES), None
         if size is None or size > SMALL_BYTES:
             # A stranger gets no buffer. The key is checked again below, in case it was revoked during the upload.
-            await in_thread(self._admit, headers)
-        body = await read_body(request, REQUEST_BYTES)
+            user_id = await in_thread(self._admit, headers)
+        body = await read_body(request, REQUEST_BYTES, user_id)
         if len(body) > SMALL_BYTES:
             return await in_bulk_thread(self._post, body, headers, address)
-        return await self._lane.run(self._post, body, headers, address)
+        return await in_thread(self._post, body, headers, address)
 
-    def _admit(self, headers: Mapping[str, str]) -> None:
+    def _admit(self, headers: Mapping[str, str]) -> int:
         caller = self._services.keys.authenticate(headers.get("authorization"))
         self._services.rate_limit.spend(caller.key_id or 0, calls=0)
+        return caller.user_id
 
     def _post(self, body: bytes, headers: Mapping[str, str], address: str | None) -> Reply:
         return self._dispatcher.post(
