@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from mimir.access import roles
 from mimir.access.roles import Project
@@ -14,6 +14,13 @@ from mimir.memory.store.records import StoredMemory
 from mimir.storage.tables.memory import former_paths, memories
 
 _NEIGHBOURS = 100
+
+_MOVED_FROM = (
+    records.WHOLE.add_columns(former_paths.c.path)
+    .join(former_paths)
+    .where(former_paths.c.project_id == bindparam("project_id"))
+    .where(former_paths.c.path.in_(bindparam("paths", expanding=True)))
+)
 
 
 def stored(connection: Connection, call: Call, project: Project, path: str) -> StoredMemory:
@@ -52,8 +59,7 @@ def require_version(latest: StoredMemory, expected: int | None) -> None:
 def moved_from(connection: Connection, project_id: int, paths: Sequence[str]) -> dict[str, StoredMemory]:
     """The memories that were moved away from these paths. They may be in projects that the caller cannot read."""
     spellings = {spelling: path for path in paths for spelling in (records.other_spelling(path), path)}
-    left = records.WHOLE.add_columns(former_paths.c.path).join(former_paths)
-    found = connection.execute(left.where(former_paths.c.project_id == project_id, former_paths.c.path.in_(spellings)))
+    found = connection.execute(_MOVED_FROM, {"project_id": project_id, "paths": list(spellings)})
     return {spellings[row[-1]]: StoredMemory(*row[:-1]) for row in found}
 
 
