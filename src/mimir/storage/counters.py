@@ -7,7 +7,7 @@ from mimir.storage.database import Database
 from mimir.storage.tables.access import counters
 
 
-def has_lapsed(end: ColumnElement[int], now: int, longest: int) -> ColumnElement[bool]:
+def has_lapsed(end: ColumnElement[int], now: int | ColumnElement[int], longest: int) -> ColumnElement[bool]:
     """Build the SQL condition that a window or lease is over: the opposite of `clock.is_running`."""
     return ~end.between(now + 1, now + 2 * longest)
 

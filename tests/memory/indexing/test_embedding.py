@@ -7,7 +7,7 @@ import pytest
 from huggingface_hub import snapshot_download
 from sqlalchemy import select
 
-from mimir.search.embedder import DEFAULT_MODEL
+from mimir.search.embedder import DEFAULT_MODEL, ModelUnavailable
 from mimir.server.services import Services
 from mimir.server.settings import Settings
 from mimir.storage import backup
@@ -103,3 +103,17 @@ def test_work_begun_before_a_restore_is_not_stored_after_it(tmp_path, server, da
                 components.backlog.adopt(embedder, threading.Event())
             with services.database.read() as connection:
                 assert set(connection.scalars(select(passages.c.vector))) == ({None} if step == "embed" else set())
+
+
+def test_an_outage_of_the_model_counts_against_no_passage(tmp_path, server, monkeypatch):
+    def unreachable(_):
+        raise ModelUnavailable("The endpoint does not answer.")
+
+    with Server(tmp_path, embedding_model="none") as source:
+        source.agent().write(**NOTE)
+    with Services(Settings(data_dir=source.settings["data_dir"])) as services:
+        monkeypatch.setattr(services.memory.components.model.get(), "embed", unreachable)
+        with pytest.raises(ModelUnavailable):
+            services.memory.embed_some()
+        with services.database.read() as connection:
+            assert set(connection.execute(select(passages.c.vector, passages.c.failures))) == {(None, 0)}

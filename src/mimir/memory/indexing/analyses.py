@@ -1,5 +1,6 @@
 """Reads changed memories for an index, and keeps the analyses that it had to make for the next cold load."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
@@ -13,7 +14,9 @@ from mimir.storage.database import AnyRow, Database
 from mimir.storage.tables.access import projects
 from mimir.storage.tables.memory import analyses, memories
 
-SLICE = 200
+_SLICE_ROWS = 200
+_SLICE_BYTES = 2 * 1024 * 1024
+_SMALL_BYTES = _SLICE_BYTES // _SLICE_ROWS
 _FEW = 20  # analysing these is part of a quick call, and not worth a transaction
 _FEW_CHARS = 30_000
 _IS_CURRENT = and_(
@@ -21,55 +24,64 @@ _IS_CURRENT = and_(
     analyses.c.revision == memories.c.revision,
     analyses.c.format == ANALYSIS_FORMAT,
 )
-_CHANGED = (
-    select(
-        *(
-            memories.c[name]
-            for name in ("id", "revision", "state", "path", "title", "summary", "updated_at", "imported", "cites")
-        )
-    )
-    .add_columns(case((analyses.c.memory_id.is_(None), memories.c.body), else_=""), analyses.c.analysed)
+_COLUMNS = ("id", "revision", "state", "path", "title", "summary", "updated_at", "imported", "cites", "size")
+_TEXT = (case((analyses.c.memory_id.is_(None), memories.c.body), else_=""), analyses.c.analysed)
+_LISTED = (
+    select(*(memories.c[name] for name in _COLUMNS))
     .outerjoin(analyses, _IS_CURRENT)
     .where(
         records.IN_PROJECT, tuple_(memories.c.revision, memories.c.id) > tuple_(bindparam("revision"), bindparam("id"))
     )
     .order_by(memories.c.revision, memories.c.id)
-    .limit(SLICE)
+    .limit(bindparam("limit"))
 )
+_CHANGED = _LISTED.add_columns(*_TEXT)
+# One query is enough for ordinary notes. Large ones are read by a second, once it is known how many fit a slice.
+_CHANGED_IF_SMALL = _LISTED.add_columns(*(case((memories.c.size <= _SMALL_BYTES, column)) for column in _TEXT))
 _EPOCH = select(projects.c.epoch).where(projects.c.id == bindparam("project_id"))
 
 
-def changed_memories(database: Database, project_id: int, after: tuple[int, int]) -> list[AnyRow]:
-    """The next slice, in any state, after a revision and an id."""
+def in_slices(rows: Iterable[AnyRow], most: int) -> Iterator[list[AnyRow]]:
+    """Group rows of `memories` so that a group's bodies, going by their `size`, take a bounded amount of RAM."""
+    group: list[AnyRow] = []
+    size = 0
+    for row in rows:
+        group.append(row)
+        size += row.size
+        if len(group) == most or size >= _SLICE_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def changed_memories(database: Database, project_id: int, after: tuple[int, int]) -> tuple[list[AnyRow], bool]:
+    """Read the next slice of memories, in any state, after a revision and an id. Also say whether more may follow."""
+    position = {"project_id": project_id, "revision": after[0], "id": after[1]}
     with database.read() as connection:
-        return list(
-            connection.execute(_CHANGED, {"project_id": project_id, "revision": after[0], "id": after[1]}).all()
-        )
+        listed = connection.execute(_CHANGED_IF_SMALL, position | {"limit": _SLICE_ROWS}).all()
+        changed = next(in_slices(listed, _SLICE_ROWS), [])
+        if any(row.size > _SMALL_BYTES for row in changed):
+            changed = list(connection.execute(_CHANGED, position | {"limit": len(changed)}))
+            return changed, True
+    return changed, len(listed) == _SLICE_ROWS
 
 
 def live_documents(database: Database, project_id: int, epoch: str, changed: list[AnyRow]) -> list[Document]:
-    """`epoch` is the project's, from before `changed` was read."""
-    documents: list[Document] = []
-    missing = []
+    """Turn the live rows of `changed` into documents. `epoch` is the project's, from before the rows were read."""
+    documents, made = [], []
     for row in changed:
-        memory_id, revision, state, path, title, summary, updated_at, imported, cites, body, analysed = row
+        memory_id, revision, state, path, title, summary, updated_at, imported, cites, _, body, analysed = row
         if state == "live":
             files = tuple(cite.file for cite in cites)
+            document = Document(memory_id, path, title, summary, body, updated_at, imported, files, analysed)
             if not analysed:
-                missing.append((len(documents), revision))
-            documents.append(Document(memory_id, path, title, summary, body, updated_at, imported, files, analysed))
-    if len(missing) > _FEW or sum(len(document.body) for document in documents) > _FEW_CHARS:
-        made = []
-        for position, revision in missing:
-            document = documents[position] = replace(documents[position], analysed=analyse(documents[position]))
-            made.append(
-                {
-                    "memory_id": document.id,
-                    "revision": revision,
-                    "format": ANALYSIS_FORMAT,
-                    "analysed": document.analysed,
-                }
-            )
+                document = replace(document, analysed=(analysed := analyse(document)))
+                made.append(
+                    {"memory_id": memory_id, "revision": revision, "format": ANALYSIS_FORMAT, "analysed": analysed}
+                )
+            documents.append(document)
+    if len(made) > _FEW or sum(len(document.body) for document in documents) > _FEW_CHARS:
         # Only a cache: it waits for no lock, and a memory may have been purged meanwhile.
         with suppress(Unavailable, exc.IntegrityError), database.write(durable=False, wait=0.01) as connection:
             # After a restore, the same ids and revisions name other texts.

@@ -8,22 +8,26 @@ from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, selec
 
 from mimir.access import roles
 from mimir.contract.errors import NotFound
+from mimir.memory.indexing.analyses import in_slices
 from mimir.memory.indexing.embedding_model import EmbeddingModel
 from mimir.memory.store import passage_rows, records
 from mimir.memory.store.passage_rows import PassageSet
-from mimir.search.embedder import Embedder
+from mimir.search.embedder import Embedder, Passage
 from mimir.storage import clock
+from mimir.storage.counters import has_lapsed
 from mimir.storage.database import AnyRow, Database
 from mimir.storage.tables.access import projects
+from mimir.storage.tables.base import Time
 from mimir.storage.tables.memory import memories, passages
 
 MAX_FAILURES = 3  # then a passage is set aside until a process loads the model again
-_BATCH = 16
+_BATCH = 32
+_ADOPTED_AT_ONCE = 100
 _RECENT_CUTS = 4
 _LEASE = 15 * clock.SECOND
 _WITHOUT_VECTOR = (passages.c.model == bindparam("model_id"), passages.c.vector.is_(None))
 PENDING = (*_WITHOUT_VECTOR, passages.c.failures < MAX_FAILURES)
-_FREE = (*PENDING, passages.c.leased_until < bindparam("now"))
+_FREE = (*PENDING, has_lapsed(passages.c.leased_until, bindparam("now", type_=Time), _LEASE))
 _NEXT_PROJECT = (
     select(passages.c.project_id)
     .where(*_FREE, passages.c.project_id > bindparam("after"))
@@ -55,6 +59,8 @@ _IS_CUT = exists().where(passages.c.memory_id == memories.c.id)
 
 
 class Backlog:
+    """Finds the passages that have no vector, embeds them in batches and stores the vectors."""
+
     def __init__(self, database: Database, model: EmbeddingModel) -> None:
         self._database = database
         self._model = model
@@ -65,7 +71,7 @@ class Backlog:
         self.has_work = threading.Event()
 
     def pending(self) -> int:
-        """Passages that wait for a vector, plus memories not yet cut into passages."""
+        """Count the passages that wait for a vector, plus the memories not yet cut into passages."""
         if self._model.is_off:
             return 0
         embedder = self._model.loaded
@@ -86,42 +92,57 @@ class Backlog:
             return connection.scalar(count, {"model_id": embedder.id}) or 0
 
     def embed_batch(self, embedder: Embedder) -> bool:
-        """Embeds some passages of the next project in turn. False when none are free."""
+        """Embeds some passages of the next project in turn. False when none are free.
+
+        If the model is out of reach, it raises `ModelUnavailable`, and the passages are free again when the lease ends.
+        """
         with self._database.read() as connection:
-            free = {"model_id": embedder.id, "now": clock.now()}
+            free = {"model_id": embedder.id, "now": self._database.now(connection)}
             project_id = connection.scalar(_NEXT_PROJECT, free | {"after": self._last_project})
             project_id = project_id or connection.scalar(_NEXT_PROJECT, free | {"after": 0})
         if not project_id:
+            self._passages_of.cache_clear()  # or a purged memory's text would stay in RAM
             return False
         self._last_project = project_id
         with self._database.write(durable=False) as connection:
-            claimed = connection.execute(_CLAIMABLE, free | {"project_id": project_id}).all()
-            connection.execute(_LEASE_THEM, {"ids": [row.id for row in claimed], "leased_until": clock.now() + _LEASE})
+            now = self._database.now(connection)
+            claimed = connection.execute(_CLAIMABLE, free | {"project_id": project_id, "now": now}).all()
+            connection.execute(_LEASE_THEM, {"ids": [row.id for row in claimed], "leased_until": now + _LEASE})
         if claimed:
-            self._store(project_id, claimed, self.vectors_for(embedder, claimed))
+            self._store(project_id, claimed, self.vectors_for(embedder, claimed, background=True))
         return bool(claimed)
 
-    def vectors_for(self, embedder: Embedder, wanted: Sequence[AnyRow]) -> list[bytes | None]:
-        """For rows of `passages`. None where the model failed or the memory has changed since."""
+    def vectors_for(
+        self, embedder: Embedder, wanted: Sequence[AnyRow], *, background: bool = False
+    ) -> list[bytes | None]:
+        """Embed these rows of `passages`. A vector is None where the model failed or the memory has changed since."""
+        hashes = {row.hash for row in wanted}
+        by_hash: dict[bytes, Passage] = {}
         with self._database.read() as connection:
             texts = connection.execute(_TEXTS, {"ids": list({row.memory_id for row in wanted})}).all()
-        by_hash = {passage.hash: passage for _, *text in texts for passage in self._passages_of(embedder, *text)}
-        return [self._model.embed(embedder, by_hash[row.hash]) if row.hash in by_hash else None for row in wanted]
+        for _, *text in texts:
+            by_hash |= {
+                passage.hash: passage for passage in self._passages_of(embedder, *text) if passage.hash in hashes
+            }
+        vectors = self._model.embed(embedder, list(by_hash.values()), background=background)
+        return list(map(dict(zip(by_hash, vectors, strict=True)).get, (row.hash for row in wanted)))
 
     def adopt(self, embedder: Embedder, stop: threading.Event) -> None:
         """Cuts the memories that were written without this model, or under another."""
-        uncut = select(memories.c.project_id, memories.c.id).where(records.IS_LIVE, _uncut_by(embedder))
+        uncut = select(memories.c.project_id, memories.c.id, memories.c.size).where(
+            records.IS_LIVE, _uncut_by(embedder)
+        )
         with self._database.read() as connection:
             revisions = int(connection.scalar(select(func.sum(projects.c.revision))) or 0)
             found = connection.execute(uncut).all() if revisions != self._adopted_at else []
-        by_project: dict[int, list[int]] = {}
-        for project_id, memory_id in found:
-            by_project.setdefault(project_id, []).append(memory_id)
-        for project_id, ids in by_project.items():
-            for start in range(0, len(ids), 100):
+        by_project: dict[int, list[AnyRow]] = {}
+        for row in found:
+            by_project.setdefault(row.project_id, []).append(row)
+        for project_id, rows in by_project.items():
+            for some in in_slices(rows, _ADOPTED_AT_ONCE):
                 if stop.is_set():
                     return
-                self._cut(embedder, project_id, ids[start : start + 100])
+                self._cut(embedder, project_id, [row.id for row in some])
                 self.has_work.set()
         self._adopted_at = revisions
 
@@ -161,7 +182,7 @@ def _uncut_by(embedder: Embedder) -> ColumnElement[bool]:
 
 
 def _advance(connection: Connection, project_id: int) -> int | None:
-    """The project's next revision, or None if it is gone."""
+    """Lock the project and advance its revision. Return the new one, or None if the project is gone."""
     try:
         revision = roles.lock(connection, project_id) + 1
     except NotFound:

@@ -1,21 +1,26 @@
 """This process's embedding model, which may be off, not yet loaded, or not to be had."""
 
 import logging
+import os
 import threading
-from collections import OrderedDict
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 from mimir.memory.store.passage_rows import PassageSet
 from mimir.memory.store.records import Text
 from mimir.search.embedder import Embedder, ModelUnavailable, Passage, load_embedder
 
 log = logging.getLogger(__name__)
-_RECENT_PASSAGES = 64
 _BRIEF_CHARS = 500
-_HEAD_START_PASSAGES = 6
+_ONE_FACT_CHARS = 250  # so short that embedding all of it costs less than leaving some to the backlog
+_THREADS = min(os.cpu_count() or 1, 4)
 
 
 class EmbeddingModel:
+    """Loads the embedder, and embeds passages on several cores. The model releases the GIL while it runs."""
+
     def __init__(self, name: str) -> None:
         self.is_off = name.lower() == "none"
         self.problem = None if self.is_off else "the embedding model is still loading"
@@ -24,10 +29,9 @@ class EmbeddingModel:
         self._name = name
         self._looked_in_cache = self.is_off
         self._loading = threading.Lock()
-        self._lock = threading.Lock()
-        self._helper = ThreadPoolExecutor(1, thread_name_prefix="mimir-head-start")
-        self._head_start: Future[list[bytes | None]] | None = None
-        self._recent: OrderedDict[bytes, Future[bytes]] = OrderedDict()
+        # Two pools, so that a call never queues behind the backlog.
+        self._for_calls = ThreadPoolExecutor(_THREADS, thread_name_prefix="mimir-embed")
+        self._for_backlog = ThreadPoolExecutor(_THREADS, thread_name_prefix="mimir-embed-backlog")
 
     def get(self) -> Embedder | None:
         """Loads a model that is already on this machine. It never waits for the network."""
@@ -53,35 +57,31 @@ class EmbeddingModel:
         return PassageSet(embedder.id, embedder.passages(text.title, text.summary, text.body))
 
     def passages_for_write(self, text: Text) -> PassageSet | None:
-        """A brief note gets its vectors now, since `similar` needs them. A longer one's are begun on another thread."""
-        if not (cut := self.passages(text)) or not (embedder := self.loaded):
-            return None
-        if len(text.body) <= _BRIEF_CHARS:
-            return cut._replace(vectors=[self.embed(embedder, passage) for passage in cut.passages])
-        if not self._head_start or self._head_start.done():  # in a burst of writes, the backlog does it all
-            first = cut.passages[:_HEAD_START_PASSAGES]
-            self._head_start = self._helper.submit(lambda: [self.embed(embedder, passage) for passage in first])
-        return cut
+        """Cut a memory into passages. A brief one gets its first vector now, since `similar` needs it."""
+        passage_set = self.passages(text)
+        if passage_set and self.loaded and len(text.body) <= _BRIEF_CHARS:
+            wanted = passage_set.passages if len(text.body) <= _ONE_FACT_CHARS else passage_set.passages[:1]
+            with suppress(ModelUnavailable):
+                return passage_set._replace(vectors=self.embed(self.loaded, wanted))
+        return passage_set
 
-    def embed(self, embedder: Embedder, passage: Passage) -> bytes | None:
-        """None if the model fails on it. A search and the backlog that want one passage at once share the work."""
-        with self._lock:
-            shared = self._recent.get(passage.hash)
-            future = shared or self._recent.setdefault(passage.hash, Future())
-            if len(self._recent) > _RECENT_PASSAGES:
-                self._recent.popitem(last=False)
-        if not shared:
-            try:
-                future.set_result(embedder.embed(passage.text))
-            except Exception as error:
-                log.warning("a passage could not be embedded: %s", type(error).__name__)
-                with self._lock:
-                    self._recent.pop(passage.hash, None)
-                future.set_exception(error)
-        return None if future.exception() else future.result()
+    def embed(self, embedder: Embedder, passages: Sequence[Passage], *, background: bool = False) -> list[bytes | None]:
+        """Return each passage's vector, or None where the model fails on it. An outage raises `ModelUnavailable`."""
+        pool = self._for_backlog if background else self._for_calls
+        return list(pool.map(partial(_vector, embedder), passages))
 
     def _load(self, *, download: bool) -> None:
         try:
             self.loaded, self.problem = load_embedder(self._name, download=download), None
         except ModelUnavailable as error:
             self.problem = str(error) if download else "the embedding model has not been downloaded yet"
+
+
+def _vector(embedder: Embedder, passage: Passage) -> bytes | None:
+    try:
+        return embedder.embed(passage.text)
+    except ModelUnavailable:
+        raise
+    except Exception as error:
+        log.warning("a passage could not be embedded: %s", type(error).__name__)
+        return None

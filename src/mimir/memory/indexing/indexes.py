@@ -3,15 +3,17 @@
 import threading
 import time
 from collections import OrderedDict
+from contextlib import suppress
 
 from sqlalchemy import bindparam, select, tuple_
 
 from mimir.access.roles import Project
 from mimir.memory.indexing import analyses, backlog
 from mimir.memory.indexing.backlog import Backlog
-from mimir.search.embedder import Embedder
+from mimir.search.embedder import Embedder, ModelUnavailable
 from mimir.search.index import PassageVector, ProjectIndex
 from mimir.storage.database import Database
+from mimir.storage.tables.access import projects
 from mimir.storage.tables.memory import memories, passages
 
 _LOADING = "The project's index is still loading, so this covers only part of it. Search again shortly."
@@ -42,7 +44,7 @@ _NEWEST_PENDING = (
 )
 
 
-class Loaded:
+class _CachedIndex:
     """An index, and how far it has read."""
 
     def __init__(self, epoch: str) -> None:
@@ -61,131 +63,154 @@ class Loaded:
 
 
 class Indexes:
+    """Keeps an index for each project in use, and applies the rows that it has missed before each use."""
+
     def __init__(self, database: Database, backlog: Backlog, max_bytes: int) -> None:
         self._database = database
         self._backlog = backlog
         self._max_bytes = max_bytes
         self._lock = threading.Lock()
-        self._loaded: OrderedDict[int, Loaded] = OrderedDict()
+        self._cached: OrderedDict[int, _CachedIndex] = OrderedDict()
         self._patient_searches = threading.Semaphore(_PATIENT_SEARCHES)
         self.size_bytes = 0
 
     def __len__(self) -> int:
-        return len(self._loaded)
+        return len(self._cached)
 
     def for_search(self, project: Project, embedder: Embedder | None) -> tuple[ProjectIndex, str | None]:
-        """The index with every write up to the project's revision, or else what it lacks."""
-        loaded = self._get(project)
-        is_current = self._refresh(loaded, project, embedder, _BRIEF_SECONDS)
+        """Return the project's index, and a hint if it lacks some writes or vectors."""
+        cached = self._get(project)
+        is_current = self._refresh(cached, project, embedder, _BRIEF_SECONDS)
         # Only a few searches may sit out a long load, or they would hold every thread of the server.
         if not is_current and self._patient_searches.acquire(blocking=False):
             try:
-                is_current = self._refresh(loaded, project, embedder, _PATIENT_SECONDS)
+                is_current = self._refresh(cached, project, embedder, _PATIENT_SECONDS)
             finally:
                 self._patient_searches.release()
         if not is_current:
-            return loaded.index, _LOADING
-        return loaded.index, _STILL_EMBEDDING if loaded.lacks_vectors else None
+            return cached.index, _LOADING
+        return cached.index, _STILL_EMBEDDING if cached.lacks_vectors else None
 
     def for_similar(self, project: Project, embedder: Embedder | None) -> tuple[ProjectIndex, bool]:
-        """The index as far as it gets in a moment, and whether it is current."""
-        loaded = self._get(project)
-        return loaded.index, self._refresh(loaded, project, embedder, _SIMILAR_SECONDS, embed_newest=False)
+        """Return the project's index without waiting for a long load, and whether it is current."""
+        cached = self._get(project)
+        return cached.index, self._refresh(cached, project, embedder, _SIMILAR_SECONDS, embed_newest=False)
+
+    def drop_outdated(self) -> None:
+        """Drop the indexes of projects that were purged, restored or deleted, so that erased text leaves RAM."""
+        with self._lock:
+            held = dict(self._cached)
+        if not held:
+            return
+        with self._database.read() as connection:
+            epochs = {row.id: row.epoch for row in connection.execute(select(projects.c.id, projects.c.epoch))}
+        with self._lock:
+            for project_id, cached in held.items():
+                if cached.epoch != epochs.get(project_id) and self._cached.get(project_id) is cached:
+                    self.size_bytes -= self._cached.pop(project_id).counted_bytes
 
     def _refresh(
-        self, loaded: Loaded, project: Project, embedder: Embedder | None, seconds: float, *, embed_newest: bool = True
+        self,
+        cached: _CachedIndex,
+        project: Project,
+        embedder: Embedder | None,
+        seconds: float,
+        *,
+        embed_newest: bool = True,
     ) -> bool:
-        """False if the time ran out. The next call goes on from there."""
+        """Bring an index up to date. Return False if the time ran out; the next call goes on from there."""
         deadline = time.monotonic() + seconds
-        if not loaded.lock.acquire(timeout=seconds):
+        if not cached.lock.acquire(timeout=seconds):
             return False
         try:
-            if not self._catch_up(loaded, project.id, project.revision, embedder, deadline):
+            if not self._catch_up(cached, project.id, project.revision, embedder, deadline):
                 return False
-            if embed_newest and embedder and loaded.pending_checked_at < project.revision:
-                self._embed_newest(loaded, project.id, embedder)
-                loaded.pending_checked_at = project.revision
+            if embed_newest and embedder and cached.pending_checked_at < project.revision:
+                self._embed_newest(cached, project.id, embedder)
+                cached.pending_checked_at = project.revision
             return True
         finally:
-            loaded.lock.release()
+            cached.lock.release()
 
-    def _get(self, project: Project) -> Loaded:
+    def _get(self, project: Project) -> _CachedIndex:
         with self._lock:
-            loaded = self._loaded.get(project.id)
-            if not loaded or loaded.epoch != project.epoch:
-                self.size_bytes -= loaded.counted_bytes if loaded else 0
-                loaded = self._loaded[project.id] = Loaded(project.epoch)
-            self._loaded.move_to_end(project.id)
-            return loaded
+            cached = self._cached.get(project.id)
+            if not cached or cached.epoch != project.epoch:
+                self.size_bytes -= cached.counted_bytes if cached else 0
+                cached = self._cached[project.id] = _CachedIndex(project.epoch)
+            self._cached.move_to_end(project.id)
+            return cached
 
     def _catch_up(
-        self, loaded: Loaded, project_id: int, revision: int, embedder: Embedder | None, deadline: float
+        self, cached: _CachedIndex, project_id: int, revision: int, embedder: Embedder | None, deadline: float
     ) -> bool:
         model_id = embedder.id if embedder else None
-        if model_id and model_id != loaded.model_id:  # the model arrived after the index was built
-            loaded.model_id, loaded.vectors_after, loaded.revision = model_id, (0, 0), 0
-        if loaded.revision >= revision and loaded.counted_bytes:
+        if model_id and model_id != cached.model_id:  # the model arrived after the index was built
+            cached.model_id, cached.vectors_after, cached.revision = model_id, (0, 0), 0
+        if cached.revision >= revision and cached.counted_bytes:
             return True
         try:
             for read_slice in (self._read_memories, self._read_vectors):
-                while read_slice(loaded, project_id):
+                while read_slice(cached, project_id):
                     if time.monotonic() > deadline:
                         return False
         finally:
-            self._account(project_id, loaded)
+            self._evict_over_cap(project_id, cached)
         # A vector past `revision` may belong to a memory not yet read, so the next pass reads those rows again.
-        loaded.revision = revision
-        loaded.memories_after = loaded.vectors_after = (revision, _PAST_EVERY_ID)
+        cached.revision = revision
+        cached.memories_after = cached.vectors_after = (revision, _PAST_EVERY_ID)
         return True
 
-    def _read_memories(self, loaded: Loaded, project_id: int) -> bool:
-        found = analyses.changed_memories(self._database, project_id, loaded.memories_after)
+    def _read_memories(self, cached: _CachedIndex, project_id: int) -> bool:
+        found, has_more = analyses.changed_memories(self._database, project_id, cached.memories_after)
         if found:
-            loaded.index.remove([row[0] for row in found if row[2] != "live"])
-            loaded.index.put(analyses.live_documents(self._database, project_id, loaded.epoch, found))
-            loaded.memories_after = (found[-1].revision, found[-1].id)
+            cached.index.remove([row[0] for row in found if row[2] != "live"])
+            cached.index.put(analyses.live_documents(self._database, project_id, cached.epoch, found))
+            cached.memories_after = (found[-1].revision, found[-1].id)
             # Putting a memory drops its vectors, and the cursor may be past them already.
-            loaded.vectors_after = min(loaded.vectors_after, (found[0].revision, 0))
-        return len(found) == analyses.SLICE
+            cached.vectors_after = min(cached.vectors_after, (found[0].revision, 0))
+        return has_more
 
-    def _read_vectors(self, loaded: Loaded, project_id: int) -> bool:
-        if not loaded.model_id:
+    def _read_vectors(self, cached: _CachedIndex, project_id: int) -> bool:
+        if not cached.model_id:
             return False
-        revision, row_id = loaded.vectors_after
-        after = {"project_id": project_id, "model_id": loaded.model_id, "revision": revision, "id": row_id}
+        revision, row_id = cached.vectors_after
+        after = {"project_id": project_id, "model_id": cached.model_id, "revision": revision, "id": row_id}
         with self._database.read() as connection:
             found = connection.execute(_CHANGED_VECTORS, after).all()
         if found:
-            loaded.index.add_vectors([PassageVector(*row[:4]) for row in found])
-            loaded.vectors_after = (found[-1].revision, found[-1].id)
+            cached.index.add_vectors([PassageVector(*row[:4]) for row in found])
+            cached.vectors_after = (found[-1].revision, found[-1].id)
         return len(found) == _VECTOR_SLICE
 
-    def _embed_newest(self, loaded: Loaded, project_id: int, embedder: Embedder) -> None:
+    def _embed_newest(self, cached: _CachedIndex, project_id: int, embedder: Embedder) -> None:
         """Makes the latest short writes findable by meaning now, without their writers having waited for it."""
         with self._database.read() as connection:
             pending = connection.execute(_NEWEST_PENDING, {"project_id": project_id, "model_id": embedder.id}).all()
-        self._read_vectors(loaded, project_id)  # those that the backlog stored since the catch-up
+        self._read_vectors(cached, project_id)  # those that the backlog stored since the catch-up
         wanted = [
             row
             for row in pending[:_EMBEDDED_IN_SEARCH]
-            if row.id > loaded.newest_pending and row.size <= _SHORT_BODY_BYTES
+            if row.id > cached.newest_pending and row.size <= _SHORT_BODY_BYTES
         ]
-        if wanted:
-            vectors = zip(wanted, self._backlog.vectors_for(embedder, wanted), strict=True)
-            loaded.index.add_vectors([PassageVector(*row[:3], vector) for row, vector in vectors if vector])
         ids = {row.id for row in pending}
-        loaded.embedded_early = ids & loaded.embedded_early | {row.id for row in wanted}
-        loaded.newest_pending = max([loaded.newest_pending, *ids])
-        loaded.lacks_vectors = bool(ids - loaded.embedded_early)
+        cached.embedded_early &= ids
+        if wanted:
+            with suppress(ModelUnavailable):
+                vectors = zip(wanted, self._backlog.vectors_for(embedder, wanted), strict=True)
+                cached.index.add_vectors([PassageVector(*row[:3], vector) for row, vector in vectors if vector])
+                cached.embedded_early |= {row.id for row in wanted}
+        cached.newest_pending = max([cached.newest_pending, *ids])
+        cached.lacks_vectors = bool(ids - cached.embedded_early)
 
-    def _account(self, project_id: int, loaded: Loaded) -> None:
+    def _evict_over_cap(self, project_id: int, cached: _CachedIndex) -> None:
         """Drops the least recently used indexes until the rest fit. The one in use stays, whatever its size."""
         with self._lock:
-            if self._loaded.get(project_id) is not loaded:
+            if self._cached.get(project_id) is not cached:
                 return
-            size = loaded.index.size_bytes
-            self.size_bytes += size - loaded.counted_bytes
-            loaded.counted_bytes = size
-            self._loaded.move_to_end(project_id)
-            while self.size_bytes > self._max_bytes and len(self._loaded) > 1:
-                self.size_bytes -= self._loaded.popitem(last=False)[1].counted_bytes
+            size = cached.index.size_bytes
+            self.size_bytes += size - cached.counted_bytes
+            cached.counted_bytes = size
+            self._cached.move_to_end(project_id)
+            while self.size_bytes > self._max_bytes and len(self._cached) > 1:
+                self.size_bytes -= self._cached.popitem(last=False)[1].counted_bytes
