@@ -40,6 +40,8 @@ def back_up(database: Database, path: Path) -> Header:
                 for rows in connection.execute(in_order).partitions():
                     lines.write(encode(map(tuple, rows)))
             connection.rollback()  # before the file is read back, since a snapshot holds back the database's cleaning
+            with suppress(Unavailable):
+                database.scrub()  # a purge could not, while the snapshot was open
     return header
 
 

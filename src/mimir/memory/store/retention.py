@@ -1,5 +1,6 @@
 """Removing for good: a purge, and what has outlived its retention."""
 
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, delete, select, tuple_, update
@@ -14,12 +15,19 @@ from mimir.memory.store.drafts import clean_path
 from mimir.storage import clock, tables
 from mimir.storage.database import Database
 from mimir.storage.tables.memory import analyses, citations, former_paths, links, memories, memory_versions, passages
+from mimir.storage.trusted_time import trusted_now
 
 VERSION_DAYS = 30
 VERSIONS_FOR_GOOD = 50
 READ_AUDIT_DAYS = 30
 AUDIT_DAYS = 365
 _SLICE = 500
+_EXPIRING = (
+    tables.access.logins,
+    tables.access.password_links,
+    tables.access.access_tokens,
+    tables.access.device_codes,
+)
 
 
 def purge(audit: Audit, caller: Caller, project: str, raw_path: str) -> None:
@@ -36,8 +44,8 @@ def purge(audit: Audit, caller: Caller, project: str, raw_path: str) -> None:
 
 
 def apply_retention(database: Database) -> None:
-    """In short transactions, so that writers never wait long."""
-    now = clock.now()
+    """Erase what has outlived its retention, in short transactions so that writers never wait long."""
+    now = trusted_now(database)
     _erase_deleted(database, now - records.RESTORABLE_DAYS * clock.DAY)
     old, audit = memory_versions.c, tables.access.audit.c
     latest = select(memories.c.version).where(memories.c.id == old.memory_id).scalar_subquery()
@@ -46,9 +54,9 @@ def apply_retention(database: Database) -> None:
     _delete(database, tables.access.audit, audit.is_read & (audit.time < now - READ_AUDIT_DAYS * clock.DAY))
     _delete(database, tables.access.audit, audit.time < now - AUDIT_DAYS * clock.DAY)
     _delete(database, tables.access.counters, tables.access.counters.c.window_end < now)
-    for table in (tables.access.logins, tables.access.password_links):
+    for table in _EXPIRING:
         _delete(database, table, table.c.expires_at < now)
-    database.scrub()  # also for a purge whose own scrub a backup held off
+    database.scrub()
 
 
 def _erase_deleted(database: Database, cutoff: int) -> None:
@@ -58,7 +66,7 @@ def _erase_deleted(database: Database, cutoff: int) -> None:
     with database.read() as connection:
         found = connection.execute(select(memories.c.project_id, memories.c.id, memories.c.state).where(*expired)).all()
     for project_id, memory_id, state in found:
-        with database.write(durable=False) as connection:
+        with suppress(NotFound), database.write(durable=False) as connection:  # the project may be gone by now
             roles.lock(connection, project_id)
             # A pruned import may still return with its file, which an erased memory marked `imported` allows.
             erase = update(memories).values(**blank, state="erased", imported=state == "pruned")
