@@ -35,6 +35,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "key": ("key:key", "Manage API keys and their budgets."),
         "project": ("project:project", "Manage projects and who may use them."),
         "audit": ("audit:audit", "Print the audit record."),
+        "gateway": ("gateway:gateway", "Write a routing file from the provider keys in the environment."),
         "spend": ("spend:spend", "Report what routed calls cost."),
         "backup": ("backup:backup", "Take a verified copy of the database."),
         "restore": ("backup:restore", "Load a backup into the database."),

@@ -1,9 +1,10 @@
 """The routing file that MIMIR_CONFIG names: the library's settings, with the lanes and the gateway's own."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -53,9 +54,11 @@ class Options(Struct, frozen=True):
     grant_seconds: Seconds = 900
     call_seconds: Seconds = 3600
     default_output_tokens: Positive = 8192
+    max_searches: Positive = 5
     capture: bool = False
     keep_captures_days: Days = 7
     keep_decisions_days: Days = 90
+    budget_webhook_env: Name | None = None
     task_classes: dict[str, TaskClass] = {}
 
 
@@ -74,7 +77,10 @@ class RoutingConfig(Struct, frozen=True):
 
     @classmethod
     def load(cls, path: str) -> Self:
-        settings = read_config(Path(path).expanduser())
+        return cls.from_settings(read_config(Path(path).expanduser()))
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
         router = Router.from_config(settings)
         tables = mapping(settings.get("lanes", {}), "lanes", InvalidConfig)
         lanes = {name: _lane(table, f"lanes.{name}") for name, table in tables.items()}
@@ -87,27 +93,40 @@ class RoutingConfig(Struct, frozen=True):
         """The entry's price as the oracle sees it: a local entry with none is free."""
         return self.router.pricing.price(entry.model) or (_UNPRICED_LOCAL if entry.runtime == "local" else None)
 
+    def allows(self, model: str) -> bool:
+        allowed = self.router.policy.allowed_models
+        return allowed is None or model in allowed
+
     def target(self, entry_id: str, model: str) -> Target:
         """Where a grant's calls go. Raises `Forbidden` if the routing file has since dropped its model."""
-        allowed = self.router.policy.allowed_models
         with suppress(KeyError):
             entry = self.router.catalog[entry_id]
-            if entry.model == model and (allowed is None or model in allowed) and (price := self.price(entry)):
+            if entry.model == model and self.allows(model) and (price := self.price(entry)):
                 return Target(entry, self.lanes[entry.lane], price)
         raise Forbidden(f"This server no longer offers {model} as the grant has it. Route again.")
 
     def provider_key(self, lane: str) -> str | None:
         variable = self.lanes[lane].api_key_env
-        if variable is None:
-            return None
-        key = os.environ.get(variable, "").strip()
-        # The name is shown only if it looks like one: people paste the key itself here.
-        shown = variable if variable.isupper() and variable.isidentifier() else "the variable that it names"
-        if not key:
-            raise InvalidConfig(f"lanes.{lane}.api_key_env", f"{shown} is not set in the server's environment")
-        if not (key.isascii() and key.isprintable()):
-            raise InvalidConfig(f"lanes.{lane}.api_key_env", f"{shown} holds characters that no key has")
-        return key
+        return variable and _secret(variable, f"lanes.{lane}.api_key_env")
+
+    def budget_webhook(self) -> str | None:
+        """The address that hears of budgets running out. It comes from the environment, since it is often a secret."""
+        variable, field = self.options.budget_webhook_env, "gateway.budget_webhook_env"
+        url = variable and _secret(variable, field)
+        if url and not url.startswith(("http://", "https://")):
+            raise InvalidConfig(field, "its variable must hold an http:// or https:// address")
+        return url
+
+
+def _secret(variable: str, field: str) -> str:
+    secret = os.environ.get(variable, "").strip()
+    # The name is shown only if it looks like one: people paste the key itself here.
+    shown = variable if variable.isupper() and variable.isidentifier() else "the variable that it names"
+    if not secret:
+        raise InvalidConfig(field, f"{shown} is not set in the server's environment")
+    if not (secret.isascii() and secret.isprintable()):
+        raise InvalidConfig(field, f"{shown} holds characters that no key has")
+    return secret
 
 
 def _section(table: object, kind: type[Section], where: str) -> Section:
