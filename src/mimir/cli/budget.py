@@ -1,12 +1,13 @@
 """The `budget` command of `mimir key`, `mimir user` and `mimir team`."""
 
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import click
 
 from mimir.access.caller import CONSOLE
 from mimir.cli.admin import json_option, open_services, print_json_lines, print_table
-from mimir.spend.money import dollars, from_dollars
+from mimir.spend.money import dollars, exact_column, from_dollars
 
 if TYPE_CHECKING:
     from mimir.spend.budgets import Budget, Holder, Renewal
@@ -61,12 +62,14 @@ def budget_command(holder: "Holder") -> click.Command:
 
 
 def print_budgets(budgets: "list[Budget]") -> None:
+    amounts = [(b.budget_microdollars, b.spent_microdollars, b.held_microdollars, b.left_microdollars) for b in budgets]
+    money = exact_column(chain.from_iterable(amounts))
     print_table(
         ("for", "budget", "per", "spent", "held", "left", "note"),
         (
             (
-                *(each.name, dollars(each.budget_microdollars), each.per),
-                *map(dollars, (each.spent_microdollars, each.held_microdollars, each.left_microdollars)),
+                *(each.name, money(each.budget_microdollars), each.per),
+                *map(money, (each.spent_microdollars, each.held_microdollars, each.left_microdollars)),
                 f"unusable: {each.unusable}" if each.unusable else each.team and f"default of the team {each.team}",
             )
             for each in budgets

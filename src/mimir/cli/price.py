@@ -19,6 +19,7 @@ COUNT = click.IntRange(min=0)
 @click.option("--output", type=COUNT, required=True, metavar="N", help="Output tokens.")
 @click.option("--cache-read", type=COUNT, default=0, metavar="N", help="Tokens read from the cache.")
 @click.option("--cache-write", type=COUNT, default=0, metavar="N", help="Tokens written to the cache.")
+@click.option("--searches", type=COUNT, default=0, metavar="N", help="Web searches that the provider ran.")
 @click.option("--tier", type=click.Choice(["standard", *TIERS]), help="The service tier.")
 @click.option(
     "--config", "-c", envvar="MIMIR_CONFIG", show_envvar=True, metavar="FILE", help="A routing file with your rates."
@@ -30,6 +31,7 @@ def price(
     output: int,
     cache_read: int,
     cache_write: int,
+    searches: int,
     tier: str | None,
     config: str | None,
     as_json: bool,
@@ -40,10 +42,11 @@ def price(
     mimir price openai:gpt-4o --input 4000 --output 500
     """
     pricing = Router.from_file(config).pricing if config else Pricing()
-    quote = pricing.quote(model, Usage(uncached, output, cache_read, cache_write), service_tier=tier)
+    usage = Usage(uncached, output, cache_read, cache_write, web_search_requests=searches)
+    quote = pricing.quote(model, usage, service_tier=tier)
     if as_json:
         print_json(msgspec.to_builtins(quote))
-    cost = pricing.settle(quote)
+    cost = pricing.cost_microdollars(model, usage, service_tier=tier)  # raises with near names
     if not as_json:
         _print_quote(quote, cost)
 

@@ -6,6 +6,7 @@ import click
 
 from mimir.access.caller import CONSOLE
 from mimir.cli.admin import json_option, open_services, print_json_lines, print_table
+from mimir.cli.budget import budget_command
 from mimir.contract.arguments import Role
 
 team_argument = click.argument("name", metavar="TEAM")
@@ -111,3 +112,6 @@ def _set_role(name: str, target: str, role: Role | None) -> str:
         return f"every repo under {services.teams.grant_prefix(CONSOLE, name, target, role)}"
     services.projects.grant_team(CONSOLE, target, name, role)
     return target
+
+
+team.add_command(budget_command("team"))

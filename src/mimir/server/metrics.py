@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mimir.access.audit import Row
+from mimir.access.caller import CONSOLE
 from mimir.contract.errors import ServiceError, Unavailable
 from mimir.server.http.errors import http_headers, http_status
 from mimir.server.http.threads import in_thread
@@ -57,6 +58,11 @@ class Metrics:
         yield GaugeMetricFamily(
             "mimir_model_loaded", "0 when search is by keyword only.", bool(components.model.loaded)
         )
+        if self._services.settings.config:
+            spend = self._services.spend
+            running_out = sum(budget.is_running_out for budget in spend.budgets.all(CONSOLE))
+            yield GaugeMetricFamily("mimir_budgets_running_out", "Budgets that are 80% spent or more.", running_out)
+            yield GaugeMetricFamily("mimir_degraded_lanes", "Lanes in a cooldown.", len(spend.grants.health().states()))
 
     async def endpoint(self, request: Request) -> Response:
         address = request.client.host if request.client else None

@@ -25,9 +25,9 @@ WITH_OWNER = route_grants.join(credentials).join(users)
 IS_OPEN = _grant.ended_at.is_(None)
 # Why a key cannot be used at the time `now`, or null if it can.
 WHY_KEY_IS_OVER = case(
-    (credentials.c.revoked_at.is_not(None), "it was revoked"),
-    (credentials.c.expires_at <= bindparam("now"), "it has expired"),
-    (users.c.disabled_at.is_not(None), "its user is disabled"),
+    (credentials.c.revoked_at.is_not(None), "the key was revoked"),
+    (credentials.c.expires_at <= bindparam("now"), "the key has expired"),
+    (users.c.disabled_at.is_not(None), "the user is disabled"),
 )
 
 

@@ -1,6 +1,7 @@
 """Sets and lists the budgets of keys, of users, and of teams for each of their members."""
 
 from collections import defaultdict
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
@@ -12,7 +13,7 @@ from mimir.access.caller import Caller
 from mimir.access.keys import find_key
 from mimir.access.teams import team_id
 from mimir.access.users import user_id
-from mimir.contract.errors import InvalidParams
+from mimir.contract.errors import InvalidParams, Unavailable
 from mimir.spend import accounts, funds
 from mimir.spend.funds import PERIODS, Allowance, Period
 from mimir.spend.money import MOST, dollars
@@ -58,6 +59,12 @@ class Budget(Struct, kw_only=True):
     @property
     def is_running_out(self) -> bool:
         return self.percent_spent >= WARNING_PERCENT and not self.unusable
+
+    @property
+    def warning(self) -> str:
+        amount = dollars(self.budget_microdollars)
+        renewal = f"It renews on {self.renews_at:%Y-%m-%d}." if self.renews_at else "It does not renew."
+        return f"{self.name} has spent {self.percent_spent}% of a budget of {amount}. {renewal}"
 
 
 class TeamBudget(Struct):
@@ -115,11 +122,15 @@ class Budgets:
                 found = standings(connection, whose, _budget.key_id.is_(None), *visible_to(caller))
         return next(iter(found), None)
 
-    def all(self, caller: Caller, *, own: bool = False) -> list[Budget]:
-        """The budgets that the caller may see, or only their own."""
-        which = [users.c.id == caller.user_id] if own else visible_to(caller)
+    def all(self, caller: Caller) -> list[Budget]:
         with self._database.read() as connection:
-            return standings(connection, *which)
+            return standings(connection, *visible_to(caller))
+
+    def running_out(self, caller: Caller) -> list[Budget]:
+        """The caller's own budgets that need a warning. A banner is not worth an error, so an outage gives none."""
+        with suppress(Unavailable), self._database.read() as connection:
+            return [each for each in standings(connection, users.c.id == caller.user_id) if each.is_running_out]
+        return []
 
     def of_teams(self, caller: Caller) -> list[TeamBudget]:
         caller.require_admin()

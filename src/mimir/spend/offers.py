@@ -16,11 +16,11 @@ _LONGEST_NAME = 200
 class Offers:
     def __init__(self, config: RoutingConfig) -> None:
         self._config = config
-        catalog, allowed = config.router.catalog, config.router.policy.allowed_models
+        catalog = config.router.catalog
         self.targets = {
             entry.id: Target(entry, config.lanes[entry.lane], price)
             for entry in catalog
-            if (allowed is None or entry.model in allowed) and (price := config.price(entry))
+            if config.allows(entry.model) and (price := config.price(entry))
         }
         self._entries: dict[str, dict[str, Entry]] = {}  # by name, then by id
         for entry in catalog:
@@ -88,7 +88,7 @@ class Offers:
         entries = [entry for entry in config.router.catalog if config.lanes[entry.lane].format == format]
         choices = [(f"{entry.model.partition(':')[0]}:{model_id}", entry) for entry in entries]
         if not choices:
-            return "An admin can add a lane to the routing file: see `mimir route init`."
+            return "An admin can add a lane to the routing file: see `mimir gateway init`."
         priced = [pair for pair in choices if pair[1].runtime != "local" and config.router.pricing.price(pair[0])]
         model, like = (priced or sorted(choices, key=lambda pair: pair[1].runtime == "local"))[0]
         remedy = (

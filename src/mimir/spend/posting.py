@@ -107,7 +107,7 @@ class Posting:
 
     def _from_budgets(self, key: Funds | None, ticket: Ticket, demand: Demand) -> tuple[int, int]:
         if key is None or key.why_over or key.secret_hash != ticket.payer.secret_hash:
-            raise Unauthorized(f"This key cannot be used: {(key and key.why_over) or 'it was rotated'}.")
+            raise Unauthorized(f"This call was refused because {(key and key.why_over) or 'the key was rotated'}.")
         # A call leaves most of the money for the next, such as a subagent's, if its own limit stays ample.
         fit = demand.fit(key.left // 4)
         if not fit or fit[0] < min(demand.output_tokens, _AMPLE_OUTPUT):

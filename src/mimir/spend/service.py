@@ -30,7 +30,9 @@ class SpendService:
     def config(self) -> RoutingConfig:
         if self._config_path is None:
             raise NotFound(ROUTING_IS_OFF)
-        return RoutingConfig.load(self._config_path)
+        config = RoutingConfig.load(self._config_path)
+        config.budget_webhook()  # so that a fault in it stops the server as it starts
+        return config
 
     @cached_property
     def grants(self) -> Grants:
@@ -46,7 +48,7 @@ class SpendService:
 
     @cached_property
     def upkeep(self) -> Upkeep:
-        return Upkeep(self._audit.database, self.config.options)
+        return Upkeep(self._audit.database, self.config.options, self.config.budget_webhook())
 
     def close(self) -> None:
         if "upkeep" in vars(self):

@@ -8,7 +8,7 @@ from itertools import count
 from sqlalchemy import ColumnElement, Connection, Table, delete, select, union, update
 
 from mimir.contract.errors import Unavailable
-from mimir.spend import accounts, sums
+from mimir.spend import accounts, sums, warnings
 from mimir.spend.calls import State
 from mimir.spend.config import Options
 from mimir.storage import clock
@@ -24,7 +24,8 @@ _ROWS_AT_ONCE = 500  # keeps each hold on the write lock short
 
 
 class Upkeep:
-    def __init__(self, database: Database, options: Options) -> None:
+    def __init__(self, database: Database, options: Options, webhook: str | None = None) -> None:
+        self._webhook = webhook
         self._database = database
         self._options = options
         self._stop = threading.Event()
@@ -43,6 +44,8 @@ class Upkeep:
         for ids in self._batches(ledger, sums.NOT_SUMMED, ledger.c.ended_at.is_not(None)):
             with self._database.write(durable=False) as connection:
                 sums.add(self._database, connection, ids)
+        if self._webhook:
+            warnings.send(self._database, self._webhook)
         if with_retention:
             self._apply_retention()
 

@@ -20,7 +20,7 @@ class Contender(NamedTuple):
 
 
 def contenders(event: Mapping[str, Any]) -> list[Contender]:
-    """Best first. The record is replayed, so an old decision is explained by the catalog and rates that it had."""
+    """Explains each candidate, best first, by the catalog and rates that the record had."""
     outcome = DecisionRecord.replay(event).outcome
     inputs, found = outcome.inputs, []
     if isinstance(outcome, Decision):
@@ -28,7 +28,7 @@ def contenders(event: Mapping[str, Any]) -> list[Contender]:
         found.append(Contender(outcome.entry, Verdict.CHOSEN, None, f"The cheapest that fits: {best[1]}."))
         for entry in outcome.ranked:
             exact, shown = _cost(inputs.snapshot.pricing.price(entry.model), inputs.descriptor)
-            why = f"Dearer: {shown}." if exact > best[0] else "As cheap, but behind on latency, priority or position."
+            why = f"Dearer: {shown}." if exact > best[0] else f"As cheap, but {_why_behind(entry, outcome.entry)}."
             found.append(Contender(entry, Verdict.RANKED, None, why))
     for candidate in outcome.candidates:
         if reason := candidate.reason:
@@ -36,6 +36,16 @@ def contenders(event: Mapping[str, Any]) -> list[Contender]:
             why = _why_excluded(reason.code, reason.detail, entry, inputs.descriptor)
             found.append(Contender(entry, candidate.verdict, reason.code, why))
     return found
+
+
+def _why_behind(entry: Entry, chosen: Entry) -> str:
+    """Names the first tie-breaker on which the entry lost."""
+    if entry.p50_latency_ms != chosen.p50_latency_ms:
+        own = "has no known latency" if entry.p50_latency_ms is None else f"usually takes {entry.p50_latency_ms:,} ms"
+        return f"it {own}, and {chosen.id} takes {chosen.p50_latency_ms:,} ms"
+    if entry.priority != chosen.priority:
+        return f"its priority is {entry.priority}, and {chosen.id} has {chosen.priority} (the lower wins)"
+    return f"{chosen.id} comes first in the catalog"
 
 
 def _cost(price: Price | None, asked: Descriptor) -> tuple[int, str]:
