@@ -13,7 +13,7 @@ from mimir.contract.arguments import KINDS, Cite
 from mimir.contract.errors import InvalidParams, TooLarge
 from mimir.contract.limits import BODY_BYTES
 from mimir.contract.results import Staleness, Written
-from mimir.contract.text import decode
+from mimir.contract.text import check_encoding, decode
 
 _MOST_INPUT = 4 * BODY_BYTES + 4  # a full body in UTF-32
 
@@ -67,22 +67,26 @@ def read(client: Client, path: str, level: Literal["L0", "L1", "L2"], version: i
 @click.option("--supersedes", multiple=True, metavar="PATH", help="Retire this memory. Repeatable.")
 @click.option("--cite", "cited", multiple=True, metavar="FILE[::QUOTE]", help="Tie it to the code. Repeatable.")
 @click.option("--clear-cites", is_flag=True, help="Drop the citations of the version before.")
+@click.option("--encoding", metavar="NAME", help="Of the input, if it is not UTF-8: cp1252, for example.")
 @json_option
 @with_client
-def write(client: Client, path: str, cited: tuple[str, ...], as_json: bool, **fields: Any) -> None:
+def write(
+    client: Client, path: str, cited: tuple[str, ...], encoding: str | None, as_json: bool, **fields: Any
+) -> None:
     """Write a memory from standard input.
 
     Example: echo 'The API listens on 8443.' | mimir write ops/port --cite 'config.py::PORT = 8443'
     """
+    check_encoding(encoding)
     if sys.stdin.isatty():
         note("Type the memory, then press Ctrl-D on a line of its own.")
     data = sys.stdin.buffer.read(_MOST_INPUT + 1)
     if len(data) > _MOST_INPUT:
         raise TooLarge(f"The input is over the limit of {BODY_BYTES:,} bytes. Shorten or split it.")
     try:
-        body = decode(data)
+        body = decode(data, encoding)
     except InvalidParams as error:
-        raise CheckoutError(f"The input is not text. {error}") from None
+        raise CheckoutError(f"The input cannot be read. {error}") from None
     cites = [Cite(file, quote or None) for file, _, quote in (cite.partition("::") for cite in cited)]
     _show_written(client, client.write(path, body, cites=cites, **fields), as_json)
 

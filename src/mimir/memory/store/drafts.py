@@ -71,6 +71,7 @@ def draft(
     *,
     cites: Sequence[Cite] | None,
     options: object,
+    file: str | None = None,
 ) -> Draft:
     """Checks, masks and describes a text. Fields that need no cleaning are copied by name from `options`."""
     check_size("The body", len(body.encode()), limits.BODY_BYTES, "bytes")
@@ -94,7 +95,7 @@ def draft(
     title, summary = (one_line(_masked(text)) for text in given[:2])
     if not title or not summary:
         # Stripping markup can join up a secret that the body held in pieces.
-        derived_title, derived_summary = describe(body, stored_path)
+        derived_title, derived_summary = describe(body, stored_path, file)
         title, summary = title or _masked(derived_title), summary or _masked(derived_summary)
     return Draft(
         path=stored_path,

@@ -73,7 +73,8 @@ def _draft(file: arguments.File, prefix: str) -> tuple[Draft, FileMemory]:
         raise InvalidParams("The file is empty.")
     is_export = parsed.title is not None
     cites = parsed.cites if is_export else parsed.cites or None
-    return drafts.draft(parsed.path, parsed.body, parsed.title, parsed.summary, cites=cites, options=parsed), parsed
+    labels = parsed.title, parsed.summary
+    return drafts.draft(parsed.path, parsed.body, *labels, cites=cites, options=parsed, file=file.path), parsed
 
 
 def _split_new_texts(call: Call, project: Project | None, prepared: list[Draft]) -> dict[str, PassageSet | None]:
