@@ -74,6 +74,8 @@ class Link:
         if checkout and result and not result.get("isError"):
             if tool in marks.MARKED:
                 marks.mark(checkout, tool, result, keep_cites)
+                if tool == "memory_digest" and not (scoped or self.project or arguments.get("path_prefix")):
+                    marks.point_to_superproject(checkout, result)
             else:
                 with suppress(CheckoutError):  # the write has landed, so it must not look failed
                     marks.warn_of_stale_cites(checkout, cites, result)

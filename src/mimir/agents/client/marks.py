@@ -9,6 +9,7 @@ from mimir.agents.errors import CheckoutError
 from mimir.agents.git.checkout import Checkout
 from mimir.agents.git.citations import stale_cites, verdict
 from mimir.contract.arguments import Cite, StaleCite
+from mimir.contract.errors import InvalidParams
 from mimir.contract.results import STALE_MARK
 
 Json = dict[str, Any]
@@ -35,6 +36,20 @@ def mark(checkout: Checkout, tool: str, result: Json, keep_cites: bool) -> None:
             part.pop("cites", None)
             part.pop("cited", None)
     block["text"] = msgspec.json.encode(shown).decode()
+
+
+def point_to_superproject(checkout: Checkout, digest: Json) -> None:
+    """Says in an empty digest that a submodule's parent has a memory of its own, which is likely the one wanted."""
+    if digest.get("shown") or digest.get("omitted"):
+        return
+    with suppress(CheckoutError, InvalidParams):
+        if (parent := checkout.superproject()) and (repo := parent.known_repo):
+            block = digest["content"][0]
+            digest["text"] += (
+                f"\nThis checkout is a submodule of {repo}, whose memory is separate. "
+                f'To use that, pass repo "{repo}" to a tool, or --repo to a command.'
+            )
+            block["text"] = msgspec.json.encode(msgspec.json.decode(block["text"]) | {"text": digest["text"]}).decode()
 
 
 def warn_of_stale_cites(checkout: Checkout, cites: list[Cite], result: Json) -> None:

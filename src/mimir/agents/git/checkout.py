@@ -88,6 +88,11 @@ class Checkout:
                 return name, self._key_of(name)
         return None
 
+    def superproject(self) -> "Checkout | None":
+        """Finds the checkout that this one is a submodule of."""
+        found = self.git("rev-parse", "--show-superproject-working-tree").removesuffix("\n")
+        return Checkout.find(Path(found)) if found else None
+
     def could_be(self, repo: str | None) -> bool:
         """False only if `repo` is given and this is plainly a checkout of another."""
         return not repo or not self.remote or repo.startswith("local/") or repo in (self.repo, self.remote[1])

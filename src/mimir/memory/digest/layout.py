@@ -68,7 +68,10 @@ class _Page:
 def lay_out(material: Material, budget: int) -> Digest:
     head = _head(material, is_roomy=budget >= _ROOMY_BYTES)
     if not material.total:
-        return _within(budget, [*head, "Nothing is stored here yet. Save what is durable with memory_write."], 0, 0, [])
+        nothing = "Nothing is stored here yet. Save what is durable with memory_write."
+        if material.prefix:
+            nothing = f"There is no folder {material.prefix}/. memory_tree lists the folders that there are."
+        return _within(budget, [*head, nothing], 0, 0, [])
     page = _Page(budget - _size("\n".join([*head, "", _left_out(material.total, budget)])))
     folders = _folder_line(material.folders, page.room // 3)
     page.room -= _size(folders) + 2 if folders else 0
