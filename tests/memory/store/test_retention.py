@@ -17,7 +17,7 @@ def test_a_purge_leaves_no_trace_on_disk_or_in_a_running_index(tmp_path, server)
     with Server(tmp_path) as running:
         agent = running.agent()
         agent.write(path="keep", body="An ordinary note.")
-        for body in ("the password is xylophone77", "the password is xylophone77, still"):
+        for body in ("the door code word was xylophone77", "the door code word was xylophone77, still"):
             agent.write(path="dir/leak", body=body)
         assert agent.found("xylophone77")[0] == "dir/leak"
         running.wait_for_vectors()
