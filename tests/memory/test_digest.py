@@ -1,9 +1,12 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mimir.contract.arguments import KINDS, Cite
 from mimir.contract.results import STALE_MARK
 from mimir.memory.digest.layout import Material, Note, lay_out
+from mimir.memory.store import records, uses
+from mimir.storage import clock
 
 WORDS = st.text("ab 日é🎉", min_size=1, max_size=200)
 NOTES = st.tuples(
@@ -16,6 +19,7 @@ def test_never_over_budget_even_once_every_citation_is_marked(fields, tokens, fo
     notes = [Note(n, f"f/{n}", title, summary, None, *rest) for n, (title, summary, *rest) in enumerate(fields)]
     listed = [(f"folder{number}", 3) for number in range(folders)]
     material = Material(is_local=is_local, prefix="", name="shop", total=len(notes), notes=notes, folders=listed)
+    material.imports = [(f"d{n % 7}/{n}", note.title) for n, note in enumerate(notes)]
     digest = lay_out(material, 3 * tokens)
     lines = digest.text.split("\n")
     for cited in digest.cited:
@@ -53,3 +57,52 @@ def test_an_included_project_has_a_share_and_no_more():
     text = lay_out(Material(is_local=False, prefix="", total=95, notes=own + theirs), 3000).text
     assert text.count("- own/") == 16
     assert text.count("- co/") >= 4
+
+
+def test_memories_in_use_outlast_any_number_of_newer_ones(agent):
+    used = [f"old/{number}" for number in range(5)]
+    for path in (*used, "old/unread"):
+        agent.write(path=path, body=f"The lesson of {path}, which took a day to learn.")
+    newer = "---\nmimir_export: 1\npath: new/{0}\ntitle: Note {0}\nkind: gotcha\n---\nSomething newer, number {0}."
+    agent.ingest(files=[{"path": f"{number}.md", "body": newer.format(number)} for number in range(200)])
+    for _ in range(3):
+        assert "old/1" not in agent.digest(budget_tokens=600)["text"]  # and being shown would not count as use
+    for path in used * 2:
+        agent.read(path=path)
+    often_used = agent.digest(budget_tokens=600)["text"].partition("## Often used\n")[2].partition("\n\n")[0]
+    assert sorted(line.split()[1].rstrip(":") for line in often_used.splitlines()) == used
+
+
+def test_a_use_fades_by_half_in_a_month(server, monkeypatch):
+    agent, database, started = server.agent(), server.services.database, clock.now()
+    agent.write(path="note", body="Text")
+    with database.read() as connection:
+        memory = records.at_path(
+            connection, server.services.projects.get(agent_caller(server, agent), agent.repo).id, "note"
+        )
+    counter = uses.UseCounter(database)
+    for days, times in ((0, 4), (60, 1)):
+        monkeypatch.setattr(clock, "now", lambda days=days: started + days * clock.DAY)
+        counter.count([memory] * times)
+        counter.flush()
+    with database.read() as connection:
+        assert uses.of(connection, [memory.id])[memory.id][:2] == (5, pytest.approx(2))
+
+
+def agent_caller(server, agent):
+    return server.services.keys.authenticate(f"Bearer {agent.key}")
+
+
+def test_many_imports_are_a_short_map(server):
+    agent = server.agent()
+    topics = {"docs": ["Quickstart", "Signals"], "docs/patterns": [f"Pattern {number}" for number in range(150)]}
+    files = [
+        {"path": f"{folder}/{title}.md", "body": f"# {title}\n\nA long account of it."}
+        for folder, titles in topics.items()
+        for title in titles
+    ]
+    agent.ingest(files=[*files, {"path": "README.md", "body": "# Shop"}])
+    text = agent.digest()["text"]
+    assert "- At the top: readme: Shop\n- In docs/: Quickstart; Signals\n- In docs/patterns/: Pattern 0; " in text
+    assert "A long account" not in text
+    assert len(text) < 2000

@@ -14,6 +14,7 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 from mimir import redact
 from mimir.access.caller import Caller, RefusedCredential
 from mimir.contract.errors import ServiceError
+from mimir.contract.tools import PRIVATE_PROJECT
 from mimir.storage import clock
 from mimir.storage.database import Database
 from mimir.storage.tables.access import audit, credentials, projects
@@ -59,6 +60,8 @@ class Action:
         self.committed = row
 
     def row(self, outcome: str) -> Row:
+        if self.project == PRIVATE_PROJECT:  # admins read this log
+            self.path = self.detail = None
         return {
             "time": clock.now(),
             "user_name": self.caller.user or None,

@@ -111,6 +111,13 @@ class Projects:
                 _make_owner(connection, project_id, caller.user_id)
         return roles.named(connection, caller, key)
 
+    def create_private(self, connection: Connection, caller: Caller) -> None:
+        """Creates the caller's private project in the writer's transaction."""
+        roles.require_may_create(caller)
+        self._database.serialize(connection, "projects")
+        if not roles.private(connection, caller):
+            self._insert(connection, roles.stored_private_name(caller), None, "private")
+
     def grant(self, caller: Caller, project: str, user: str, role: Role | None) -> None:
         """Gives a user a role in place of the one they had, or with no role revokes their grant."""
         with self._regrant(caller, project, user, role) as (connection, found):
@@ -172,7 +179,7 @@ class Projects:
     ) -> Iterator[tuple[Connection, Project]]:
         with self._audit.change(caller, tool, detail) as (action, connection):
             found = roles.named(connection, caller, project)
-            action.project = found.name
+            action.project = (found if tool == "project_delete" else roles.shareable(found)).name
             roles.lock(connection, found.id)
             yield connection, roles.managed(connection, caller, found.name)
             action.project_id = found.id
@@ -189,11 +196,11 @@ class Projects:
             if had_owner and caller is not CONSOLE and not roles.owners(connection, found.id):
                 raise Conflict("That would leave the project with no owner. Make someone else an owner first.")
 
-    def _insert(self, connection: Connection, name: str, key: str | None) -> int:
+    def _insert(self, connection: Connection, name: str, key: str | None, openness: Openness | None = None) -> int:
         values = insert(projects).values(
             name=name,
             repo=key,
-            open_role=_role(self._default_access),
+            open_role=_role(openness or self._default_access),
             epoch=new_epoch(),
             revision=0,
             memory_count=0,

@@ -1,7 +1,7 @@
 """Which project is meant, and what the caller may do in it. Every access rule is here."""
 
 from msgspec import Struct
-from sqlalchemy import Connection, bindparam, exists, literal, select
+from sqlalchemy import Connection, Text, bindparam, cast, exists, literal, or_, select, union_all
 
 from mimir.access import grants
 from mimir.access.audit import printable
@@ -11,13 +11,21 @@ from mimir.access.names import checked_name
 from mimir.contract.arguments import Role
 from mimir.contract.errors import Forbidden, InvalidParams, NotFound
 from mimir.contract.repos import repo_key
+from mimir.contract.tools import PRIVATE_PROJECT
 from mimir.storage.database import AnyRow
 from mimir.storage.tables.access import prefix_grants, project_includes, project_repos, projects, team_members, teams
 
 _OWNERS_NAMED = 3
+# A private project is stored as "@" and its user's id, which no one can type as a name. It has no grants.
+_PRIVATE_MARK = "@"
+_OWN_PRIVATE_NAME = literal(_PRIVATE_MARK, Text) + cast(bindparam("user_id"), Text)
+_private = projects.alias()
 _PROJECTS = select(
     *projects.c["id", "name", "repo", "open_role", "epoch", "revision", "memory_count"],
-    exists().where(project_includes.c.project_id == projects.c.id).correlate(projects).label("has_includes"),
+    or_(
+        exists().where(project_includes.c.project_id == projects.c.id).correlate(projects),
+        exists().where(_private.c.name == _OWN_PRIVATE_NAME, _private.c.memory_count > 0),
+    ).label("has_includes"),
     *grants.best_ranks(bindparam("user_id")),
 )
 _BY_NAME = _PROJECTS.where(projects.c.name == bindparam("wanted"))
@@ -27,7 +35,10 @@ _BY_REPO = _PROJECTS.where(
 )
 _INCLUDED = _PROJECTS.where(
     projects.c.id.in_(
-        select(project_includes.c.included_id).where(project_includes.c.project_id == bindparam("wanted"))
+        union_all(
+            select(project_includes.c.included_id).where(project_includes.c.project_id == bindparam("wanted")),
+            select(_private.c.id).where(_private.c.name == _OWN_PRIVATE_NAME, _private.c.memory_count > 0),
+        )
     )
 ).order_by(projects.c.name)
 _LOCK = select(projects.c.revision).where(projects.c.id == bindparam("id")).with_for_update(key_share=True)
@@ -43,8 +54,12 @@ class Project(Struct, frozen=True):
     epoch: str
     revision: int
     memory_count: int
-    has_includes: bool
+    has_includes: bool  # or the caller has private memories, which every project's searches cover too
     role: Role | None  # after the limits of the caller's credential
+
+    @property
+    def is_private(self) -> bool:
+        return self.name == PRIVATE_PROJECT
 
     def allows(self, role: Role) -> bool:
         return RANK[self.role] >= RANK[role]
@@ -64,8 +79,28 @@ def by_repo(connection: Connection, caller: Caller, key: str) -> Project | None:
     return _project(row, caller) if row else None
 
 
+def names_private(name: str | None) -> bool:
+    return (name or "").strip().lower() == PRIVATE_PROJECT
+
+
+def stored_private_name(caller: Caller) -> str:
+    return f"{_PRIVATE_MARK}{caller.user_id}"
+
+
+def private(connection: Connection, caller: Caller) -> Project | None:
+    """The caller's private project, or None before their first write to it."""
+    if caller.project_ids is not None:
+        raise Forbidden(f"This key is held to certain projects, and so does not reach {PRIVATE_PROJECT}.")
+    row = connection.execute(_BY_NAME, {"user_id": caller.user_id, "wanted": stored_private_name(caller)}).first()
+    return _project(row, caller) if row else None
+
+
 def named(connection: Connection, caller: Caller, name_or_repo: str) -> Project:
     """Checks no access: follow it with `require`."""
+    if names_private(name_or_repo):
+        if found := private(connection, caller):
+            return found
+        raise NotFound(f"You have no private memories yet. The first write to {PRIVATE_PROJECT} creates that project.")
     try:
         is_repo = "/" in name_or_repo or ":" in name_or_repo
         wanted = repo_key(name_or_repo) if is_repo else checked_name("project", name_or_repo)
@@ -116,8 +151,14 @@ def require_may_claim(connection: Connection, caller: Caller, key: str) -> None:
 
 def visible(connection: Connection, caller: Caller, name_or_repo: str) -> Project:
     """A project that the caller may refer to: one they can read, or any for an admin."""
-    project = named(connection, caller, name_or_repo)
+    project = shareable(named(connection, caller, name_or_repo))
     return project if caller.is_admin else require(connection, caller, project, "read")
+
+
+def shareable(project: Project) -> Project:
+    if project.is_private:
+        raise Forbidden(f"{PRIVATE_PROJECT} is yours alone. To share one of its memories, move it to another project.")
+    return project
 
 
 def managed(connection: Connection, caller: Caller, name_or_repo: str) -> Project:
@@ -126,17 +167,18 @@ def managed(connection: Connection, caller: Caller, name_or_repo: str) -> Projec
     return project if caller.is_admin else require(connection, caller, project, "owner")
 
 
-def included(connection: Connection, caller: Caller, project: Project) -> list[Project]:
-    """Those of its included projects that the caller may read."""
-    if not project.has_includes:
+def included(connection: Connection, caller: Caller, project: Project | None) -> list[Project]:
+    """The caller's private project and those that this one includes, where the caller may read them."""
+    if project and (project.is_private or not project.has_includes):
         return []
-    rows = connection.execute(_INCLUDED, {"user_id": caller.user_id, "wanted": project.id})
+    rows = connection.execute(_INCLUDED, {"user_id": caller.user_id, "wanted": project.id if project else 0})
     return [other for row in rows if (other := _project(row, caller)).role]
 
 
 def every(connection: Connection, caller: Caller) -> list[Project]:
-    """Checks no access: those with no `role` are not the caller's to see."""
-    rows = connection.execute(_PROJECTS.order_by(projects.c.name), {"user_id": caller.user_id})
+    """All but other users' private projects. Those with no `role` are not the caller's to see."""
+    listed = or_(~projects.c.name.startswith(_PRIVATE_MARK), projects.c.name == _OWN_PRIVATE_NAME)
+    rows = connection.execute(_PROJECTS.where(listed).order_by(projects.c.name), {"user_id": caller.user_id})
     return [_project(row, caller) for row in rows]
 
 
@@ -156,6 +198,8 @@ def lock(connection: Connection, project_id: int) -> int:
 def _project(row: AnyRow, caller: Caller) -> Project:
     project_id, name, repo, open_role, epoch, revision, memory_count, has_includes, *ranks = row
     role = ROLES[max(RANK[open_role], *ranks)]
+    if name.startswith(_PRIVATE_MARK):
+        name, role = PRIVATE_PROJECT, "owner" if name == stored_private_name(caller) else None
     if caller.project_ids is not None and project_id not in caller.project_ids:
         role = None
     elif caller.read_only and role:

@@ -15,10 +15,12 @@ from mimir.access.roles import Project
 from mimir.contract.arguments import Role, Scoped
 from mimir.contract.errors import NotFound, ProjectRequired
 from mimir.contract.repos import repo_key
+from mimir.contract.tools import PRIVATE_PROJECT
 from mimir.memory.indexing.backlog import Backlog
 from mimir.memory.indexing.embedding_model import EmbeddingModel
 from mimir.memory.indexing.indexes import Indexes
 from mimir.memory.store.changes import Change
+from mimir.memory.store.uses import UseCounter
 from mimir.storage.database import Database
 
 NO_PROJECT_YET = "This repo has no memories yet. The first memory_write creates its project."
@@ -31,6 +33,7 @@ class Components:
     model: EmbeddingModel
     backlog: Backlog
     indexes: Indexes
+    uses: UseCounter
     is_local: bool
 
 
@@ -48,9 +51,12 @@ class Call:
         return self.components.database.read()
 
     def project(self, connection: Connection, scope: Scoped, role: Role = "read") -> Project | None:
-        """None for a repo that has no project yet."""
-        if scope.project:
-            found: Project | None = roles.named(connection, self.caller, scope.project)
+        """None for a repo that has no project yet, and for the private project before its first write."""
+        if roles.names_private(scope.project):
+            self.action.project = PRIVATE_PROJECT
+            found = roles.private(connection, self.caller)
+        elif scope.project:
+            found = roles.named(connection, self.caller, scope.project)
         elif scope.repo:
             key = repo_key(scope.repo)
             if not (found := roles.by_repo(connection, self.caller, key)):
@@ -73,21 +79,24 @@ class Call:
         raise NotFound(NO_PROJECT_YET)
 
     def created_project(self, connection: Connection, scope: Scoped, role: Role = "write") -> Project:
-        """As `existing_project`, but creates a repo's project in this transaction if it has none."""
+        """As `existing_project`, but creates a repo's project or the private one in this transaction, if need be."""
         if found := self.project(connection, scope, role):
             return found
-        self.components.projects.create_on_first_write(connection, self.caller, repo_key(scope.repo or ""))
+        if scope.project:
+            self.components.projects.create_private(connection, self.caller)
+        else:
+            self.components.projects.create_on_first_write(connection, self.caller, repo_key(scope.repo or ""))
         return self.existing_project(connection, scope, role)
 
     def readable(self, connection: Connection, scope: Scoped) -> list[Project]:
-        """The project, then the others that its searches cover."""
+        """The project if it exists, then the others that its searches cover. `label` tells them apart."""
         if not (found := self.project(connection, scope)):
-            return []
+            return self.also_readable(connection, None)
         self._own_project_id = found.id
         return [found, *self.also_readable(connection, found)]
 
-    def also_readable(self, connection: Connection, project: Project) -> list[Project]:
-        """The projects that this one includes, of those that the caller may read."""
+    def also_readable(self, connection: Connection, project: Project | None) -> list[Project]:
+        """The caller's private project and the ones that this project includes."""
         return roles.included(connection, self.caller, project)
 
     def label(self, project: Project) -> str | None:

@@ -12,6 +12,7 @@ from mimir.memory.indexing.backlog import Backlog
 from mimir.memory.indexing.embedding_model import EmbeddingModel
 from mimir.memory.indexing.indexes import Indexes
 from mimir.memory.indexing.workers import Workers
+from mimir.memory.store.uses import UseCounter
 from mimir.memory.tools import TOOLS
 
 
@@ -26,7 +27,7 @@ class MemoryService:
         database, model = audit.database, EmbeddingModel(model_name)
         backlog = Backlog(database, model)
         indexes = Indexes(database, backlog, index_bytes)
-        self.components = Components(database, projects, model, backlog, indexes, is_local)
+        self.components = Components(database, projects, model, backlog, indexes, UseCounter(database), is_local)
         self.workers = Workers(self.components)
         self._audit = audit
         self._has_adopted = False
@@ -37,6 +38,10 @@ class MemoryService:
         is_read = TOOLS[tool].effect == "reads" if tool in TOOLS else is_read
         with self._audit.action(caller, tool, is_read=is_read, is_sampled=is_sampled) as action:
             yield Call(self.components, action)
+
+    def close(self) -> None:
+        self.workers.stop()
+        self.components.uses.flush()
 
     def embed_some(self) -> bool:
         """One batch of the backlog, for a process that runs no workers. False when there is no more to do."""

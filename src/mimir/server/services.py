@@ -65,7 +65,7 @@ class Services:
         if "spend" in vars(self):
             self.spend.close()
         if "memory" in vars(self):
-            self.memory.workers.stop()
+            self.memory.close()
         self.audit.close()
         self.database.close()
 

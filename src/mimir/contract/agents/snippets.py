@@ -55,8 +55,10 @@ def instruction_text(repo: str | None = None, project: str | None = None) -> str
         "- At the start of a session call `memory_digest`, unless a Mimir digest is already in your context.\n"
         "- Call `memory_search` before you work something out again.\n"
         "- Save what will last with `memory_write`: a convention, a gotcha, a decision with its reason. No work logs.\n"
+        "- Save it in Mimir, not in your built-in memory or in this file, even when the user says to remember it.\n"
+        '- Team knowledge goes to this project. The user\'s personal tastes go to `project: "@me"`, which is private.\n'
         "- Add `cites` (a file and an exact quote) when a memory rests on code.\n"
-        "- To correct a memory, rewrite its path or name it in `supersedes`. Check one marked stale before using it.\n"
+        "- To correct a memory, use `memory_edit` or name it in `supersedes`. Check one marked stale before using it.\n"
         f"- If a call asks which project you mean, pass {scope}.\n"
     )
 

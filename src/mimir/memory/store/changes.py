@@ -225,7 +225,7 @@ class Change:
     def _bring_along(self, ids: Sequence[int], project_id: int, revision: int) -> None:
         """Moves the rows that belong to moved memories. Their vectors hold, since no passage contains the path."""
         self.connection.execute(delete(tables.analyses).where(tables.analyses.c.memory_id.in_(ids)))
-        for table in (tables.passages, tables.citations, tables.links):
+        for table in (tables.passages, tables.citations, tables.links, tables.uses):
             values = {"project_id": project_id} | ({"revision": revision} if "revision" in table.c else {})
             self.connection.execute(update(table).where(table.c.memory_id.in_(ids)).values(values))
 

@@ -13,16 +13,25 @@ from mimir.contract.paths import depth_of
 from mimir.memory import retrieval
 from mimir.memory.context import NO_PROJECT_YET, Call
 from mimir.memory.digest.layout import Material, Note, lay_out
-from mimir.memory.store import records
+from mimir.memory.digest.worth import worth
+from mimir.memory.store import records, uses
 from mimir.memory.store.drafts import clean_prefix
 from mimir.memory.store.folders import count_under
 from mimir.memory.store.records import StoredMemory
 from mimir.memory.tools.registry import tool
+from mimir.storage import clock
 from mimir.storage.tables.memory import folders, memories
 
 _SHORTEST_LINE_BYTES = 24
 _RELEVANT = 10
 _SMALL_FOLDER = 2000
+_IN_USE = 1.5  # faded uses: more than one read in passing
+_SHALLOWEST = (
+    select(memories.c.path, memories.c.title, memories.c.imported)
+    .where(records.IN_PROJECT, records.IS_LIVE)
+    .order_by(memories.c.depth, memories.c.path)
+    .limit(600)
+)
 _GROUP = ("pinned", "imported", "kind")
 _NEWEST = records.WITHOUT_BODY.where(records.IN_PROJECT, records.IS_LIVE).limit(bindparam("most"))
 _NEWEST_OF_GROUP = _NEWEST.where(*(memories.c[name] == bindparam(name) for name in _GROUP)).order_by(
@@ -37,31 +46,53 @@ def digest(call: Call, wanted: arguments.Digest) -> results.Digest:
     budget = wanted.budget_tokens * BYTES_PER_TOKEN
     most = budget // _SHORTEST_LINE_BYTES + 1
     material = Material(is_local=call.components.is_local, prefix=prefix)
+    call.components.uses.flush(wait=0.02)
     with call.read() as connection:
         projects = call.readable(connection, wanted)
         for project in projects:
             count = count_under(connection, project, prefix)
             material.total += count
-            newest = _newest(connection, project, prefix, count, most)
-            material.notes += [_note(memory, call.label(project), wanted.with_cites) for memory in newest]
-        if projects:
-            material.name = projects[0].name
-            material.folders = _top_folders(connection, projects[0], prefix, budget // 8)
-    hint = None if projects else NO_PROJECT_YET
+            material.notes += _candidates(connection, call, project, wanted, prefix, count, most)
+            if not call.label(project):
+                material.name = project.name
+                material.folders = _top_folders(connection, project, prefix, budget // 8)
+                material.imports = _imports(connection, project, prefix)
+    hint = None if material.name else NO_PROJECT_YET
     if wanted.query:
         matches, hint = retrieval.find(call, projects, wanted.query, prefix, _RELEVANT)
-        material.relevant = [_note(row, call.label(projects[hit.source]), wanted.with_cites) for hit, row in matches]
+        material.relevant = [_note(memory, call.label(projects[hit.source]), wanted) for hit, memory in matches]
     laid_out = lay_out(material, budget)
     laid_out.hint = hint
     return laid_out
 
 
-def _note(memory: StoredMemory, project: str | None, with_cites: bool) -> Note:
-    cites = memory.cites if with_cites and not project else []
+def _candidates(
+    connection: Connection, call: Call, project: Project, wanted: arguments.Digest, prefix: str, count: int, most: int
+) -> list[Note]:
+    """The most used memories, and the newest of each kind."""
+    now, used = clock.now(), uses.most_used(connection, project.id, prefix, most)
+    found = {memory.id: (memory, 0.0) for memory in _newest(connection, project, prefix, count, most)}
+    found |= {memory.id: (memory, use.recent) for memory, use in used}
+    notes = []
+    for memory, recent_uses in found.values():
+        notes.append(note := _note(memory, call.label(project), wanted))
+        note.worth, note.is_used = worth(memory, recent_uses, now), recent_uses >= _IN_USE
+    return notes
+
+
+def _note(memory: StoredMemory, project: str | None, wanted: arguments.Digest) -> Note:
+    cites = memory.cites if wanted.with_cites and not project else []
     text = (memory.id, memory.path, memory.title, memory.summary)
     return Note(
         *text, project, bool(memory.stale), cites, memory.kind, memory.pinned, memory.imported, memory.updated_at
     )
+
+
+def _imports(connection: Connection, project: Project, prefix: str) -> list[tuple[str, str]]:
+    """Paths and titles for the map, from among the project's shallowest memories."""
+    shallowest = _SHALLOWEST.where(*records.under(prefix)) if prefix else _SHALLOWEST
+    found = connection.execute(shallowest, {"project_id": project.id})
+    return [(path, title) for path, title, imported in found if imported]
 
 
 def _newest(connection: Connection, project: Project, prefix: str, count: int, most: int) -> Iterable[StoredMemory]:

@@ -30,8 +30,14 @@ def move(call: Call, wanted: arguments.Move) -> results.Moved:
             raise InvalidParams(f"{path} is there already.", advice="Give another path as `to`, or a `to_project`.")
         aside = carry_out(change, moves, target)
         to, elsewhere = _destination(path, wanted.to), target.name if target.id != change.project.id else None
-        call.action.project = change.project.name
-        call.action.detail = f"{len(moves)} to {to}" + (f" in {elsewhere}" if elsewhere else "")
+        # The audit log names no private path, so a move that leaves or enters a team's project is recorded there.
+        if change.project.is_private:
+            call.action.project, call.action.path = target.name, to
+            call.action.detail = f"{len(moves)} from {change.project.name}"
+        else:
+            call.action.project = change.project.name
+            place = target.name if target.is_private else to + f" in {target.name}" * bool(elsewhere)
+            call.action.detail = f"{len(moves)} to {place}"
     moved = results.Moved(moved=len(moves), path=to, project=elsewhere)
     if aside:
         moved.hint = f"A deleted or superseded memory had that path. It can be restored at {', '.join(aside[:3])}."

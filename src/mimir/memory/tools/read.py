@@ -40,6 +40,10 @@ def read(call: Call, wanted: arguments.Read) -> results.Memory:
             linking = list(links.leading_to(connection, latest).items())[:_MOST_BACKLINKS]
             memory.linked_from = [results.Entry(path=other, title=title) for other, title in linking]
     memory.project = call.label(project)
+    if project.is_private:
+        call.action.project = project.name  # so that the audit log leaves its path out
+    if version is latest and wanted.level != "L0" and not wanted.offset:
+        call.components.uses.count([latest])
     if wanted.level == "L0":
         memory.summary = None
     elif wanted.level == "L2":

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from mimir.access.roles import Project
 from mimir.contract import frontmatter
 from mimir.contract.recall import MOST_NOTES, RECALL_TOOL, Named, Note, Recall, Recalled, seen_key
+from mimir.contract.tools import PRIVATE_PROJECT
 from mimir.memory import retrieval
 from mimir.memory.context import Call
 from mimir.memory.store import citations
@@ -36,7 +37,8 @@ class Match(NamedTuple):
 def recall(call: Call, wanted: Recall) -> Recalled:
     with call.read() as connection:
         projects = call.readable(connection, wanted)
-        citing = _citing(connection, projects[0], wanted.files) if projects and wanted.files else []
+        own = next((project for project in projects if not call.label(project)), None)
+        citing = _citing(connection, own, wanted.files) if own and wanted.files else []
     if not (wanted.prompt or wanted.errors or wanted.files):
         retrieval.find(call, projects, "", "", 1)
     matches = best_matches(call, projects, wanted)
@@ -48,7 +50,8 @@ def recall(call: Call, wanted: Recall) -> Recalled:
     unseen = [each for each in candidates.values() if seen_key(labels[each.project_id], each.path) not in seen]
     notes = [_note(memory, labels[memory.project_id], clear.get(memory.id)) for memory in unseen[:MOST_NOTES]]
     if notes:
-        call.name_paths([note.path for note in notes], "recalled")
+        call.name_paths([note.path for note in notes if note.project != PRIVATE_PROJECT], "recalled")
+        call.components.uses.count(unseen[:MOST_NOTES])
     call.action.is_trivial = not notes
     written = (match.memory for match in matches if match.hit.relevance >= THRESHOLD / 2 and not match.memory.imported)
     related = next((Named(path=memory.path, project=labels[memory.project_id]) for memory in written), None)

@@ -8,6 +8,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     Dialect,
+    Double,
     Index,
     Integer,
     LargeBinary,
@@ -144,6 +145,17 @@ distinct_pairs = Table(  # look-alikes that a person has said are both worth kee
     metadata,
     reference("memory_id", "memories", primary_key=True),
     reference("other_id", "memories", primary_key=True, index=True),
+)
+
+uses = Table(  # how often agents have read or been reminded of a memory
+    "uses",
+    metadata,
+    reference("memory_id", "memories", primary_key=True, autoincrement=False),
+    required("project_id", Id),
+    required("times", BigInteger),
+    required("weight", Double),  # see mimir.memory.store.uses
+    required("last_used_at", Time),
+    Index("uses_weights", "project_id", "weight"),
 )
 
 folders = Table(  # counts of live memories, so that tree and digest do not grow with a project
