@@ -1,6 +1,5 @@
 """memory_recall, which hooks call with a prompt, an error or files. Its usual answer is nothing."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from mimir.contract.recall import MOST_NOTES, RECALL_TOOL, Named, Note, Recall, 
 from mimir.contract.tools import PRIVATE_PROJECT
 from mimir.memory import retrieval
 from mimir.memory.context import Call
+from mimir.memory.prompts import queries_of
 from mimir.memory.store import citations
 from mimir.memory.store.records import StoredMemory
 from mimir.memory.tools.registry import tool
@@ -21,9 +21,6 @@ from mimir.search.snippets import snippet
 THRESHOLD = 0.5  # of `Hit.relevance`; docs/recall.md says how it was chosen
 _WHOLE_CHARS = 900
 _MOST_CITING = 60
-_MOST_SENTENCES = 3
-_SENTENCE_WORDS = 4
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _URGENCY = {"gotcha": 0, "convention": 1, "decision": 1}
 
 
@@ -62,20 +59,13 @@ def best_matches(call: Call, projects: Sequence[Project], wanted: Recall) -> lis
     """The top hits for the prompt and for each error, the most relevant first."""
     matches = [
         Match(memory, query, hit)
-        for query in (*_prompt_queries(wanted.prompt), *wanted.errors)
+        for query in (*queries_of(wanted.prompt), *wanted.errors)
         for hit, memory in retrieval.find(call, projects, query, "", MOST_NOTES).matches
     ]
     best: dict[int, Match] = {}
     for match in sorted(matches, key=lambda match: -match.hit.relevance):
         best.setdefault(match.memory.id, match)
     return list(best.values())
-
-
-def _prompt_queries(prompt: str) -> list[str]:
-    """The prompt, and its first and last sentences, since instructions and pasted text dilute its subject."""
-    sentences = [each for each in _SENTENCE_END.split(prompt) if len(each.split()) >= _SENTENCE_WORDS]
-    chosen = [prompt.strip(), *sentences[: _MOST_SENTENCES - 1], *sentences[-1:]]
-    return list(dict.fromkeys(filter(None, chosen)))
 
 
 def _citing(connection: Connection, project: Project, files: Sequence[str]) -> list[StoredMemory]:
