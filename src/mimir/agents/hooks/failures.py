@@ -22,7 +22,9 @@ _NOISE = re.compile(
     r"""(?:at\ \S.*[:(]|File\ "|Traceback\ |raise\ |throw\ |except\b|>\ |\d*\ *\||warning\b|warn\b|npm\ warn)
     | (?:exit\ code|process\ exited|process\ group|wall\ time|chunk\ id|original\ token)
     | command\ (?:exited|failed\ with)
-    | .*(?:\b\d+\ (?:failed|errors?|failures?|passed)\b|\b(?:failures|errors|failed)[=:]\ ?\d|\bPASSED\b|\.\.\.\ ok$)
+    | .*\b(?:0\ (?:failed|errors?|failures?)\b|\d+\ (?:passed|errors?|failures?)(?:[,;.)]|\ in\ |\ generated|$))
+    | (?:[\w ]+:\ +)?\d+\ failed
+    | .*(?:\b(?:failures|errors|failed)[=:]\ ?\d|\bPASSED\b|\.\.\.\ ok$)
     | make(?:\[\d+\])?:\ \*\*\*.*Error\ \d+$|.*complete\ log\ of\ this\ run|</?\w+>$|\(empty\)$|[✓✔]
     """,
     re.VERBOSE | re.IGNORECASE,
