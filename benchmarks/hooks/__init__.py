@@ -1,0 +1,1 @@
+"""Benchmarks of what hooks deliver, and of what they cost."""
