@@ -1,6 +1,7 @@
 import pytest
 
 from tests.conftest import DATABASES, new_url
+from tests.gateway.direct import Caller, direct_routing_file
 from tests.gateway.routed import User, routed_server, routing_file
 from tests.gateway.upstream import Upstream
 
@@ -46,3 +47,17 @@ def user(gateways, upstream):
 @pytest.fixture(params=DATABASES)
 def any_user(request, gateways, upstream):
     return User(gateways(request.param))
+
+
+@pytest.fixture(scope="package")
+def direct_gateway(provider, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("direct")
+    with routed_server(folder, direct_routing_file(folder, provider.url)) as server:
+        yield server
+    assert "Traceback" not in server.log.read_text()
+
+
+@pytest.fixture
+def caller(direct_gateway, upstream):
+    """A user who calls models with a Mimir key, which has a budget of $10."""
+    return Caller(direct_gateway)

@@ -15,10 +15,10 @@ from tests.gateway.upstream import KEY, Script, sse
 from tests.support.harness import wait_until
 
 
-def open_stream(user, api, **fields):
+def open_stream(user, api, entry=None, **fields):
     connection = http.client.HTTPConnection("127.0.0.1", user.server.port, timeout=30)
     body = json.dumps(BODIES[api] | {"stream": True} | fields)
-    connection.request("POST", PATHS[api], body, {"x-api-key": user.grant(ENTRIES[api])})
+    connection.request("POST", PATHS[api], body, {"x-api-key": user.grant(entry or ENTRIES[api])})
     return closing(connection)
 
 
@@ -26,6 +26,12 @@ def charged_in_full(user, state):
     call = user.settled_call()
     assert (call.state, call.cost_microdollars) == (state, call.reserved_microdollars)
     assert user.budget().spent_microdollars == call.reserved_microdollars > 0
+
+
+def charged_an_estimate(user, state):
+    call = user.settled_call()
+    assert (call.state, call.basis) == (state, "estimated")
+    assert 0 < call.cost_microdollars == user.budget().spent_microdollars < call.reserved_microdollars
 
 
 def charged_nothing(user, state):
@@ -63,7 +69,7 @@ def test_a_time_out_stays_charged(user, upstream, streams):
     upstream.script = Script(gate=threading.Event(), gate_after=2)
     status, _, reply = user.call("chat", user.grant("hasty"), stream=streams)
     assert (status, "took too long" in str(reply)) == (200 if streams else 504, True)
-    charged_in_full(user, "timeout")
+    charged_an_estimate(user, "timeout") if streams else charged_in_full(user, "timeout")
 
 
 @pytest.mark.parametrize(
@@ -71,25 +77,33 @@ def test_a_time_out_stays_charged(user, upstream, streams):
     [
         None,
         {},
-        "many",
         {"prompt_tokens": 0, "completion_tokens": 0},
         {"prompt_tokens": 5},
         {"prompt_tokens": 5, "completion_tokens": None},
-        {"prompt_tokens": 5, "completion_tokens": -1},
-        {"prompt_tokens": 10**18, "completion_tokens": 10**19},
-        {"prompt_tokens": 5, "completion_tokens": 5, "completion_tokens_details": {"audio_tokens": 5}},
+        {"prompt_tokens": 5, "completion_tokens": 0},
     ],
     ids=str,
 )
-def test_a_reply_without_usable_usage_is_never_free(user, upstream, usage):
+def test_a_reply_without_counts_to_believe_is_charged_an_estimate(user, upstream, usage):
+    upstream.script = whole_reply(usage)
+    assert user.call("chat")[0] == 200
+    charged_an_estimate(user, "no_usage")
+
+
+@pytest.mark.parametrize(
+    "usage",
+    ["many", {"prompt_tokens": 5, "completion_tokens": -1}, {"prompt_tokens": 10**18, "completion_tokens": 10**19}],
+    ids=str,
+)
+def test_a_reply_with_unreadable_counts_is_charged_its_reservation(user, upstream, usage):
     upstream.script = whole_reply(usage)
     assert user.call("chat")[0] == 200
     charged_in_full(user, "no_usage")
 
 
 def test_the_barest_usage_is_billed(user, upstream):
-    upstream.script = whole_reply({"prompt_tokens": 5, "completion_tokens": 0})
-    assert user.call("chat")[1]["x-mimir-cost"] == "13"
+    upstream.script = whole_reply({"prompt_tokens": 5, "completion_tokens": 1})
+    assert user.call("chat")[1]["x-mimir-cost"] == "23"
 
 
 def test_an_error_with_a_status_of_200_is_free_only_as_the_whole_reply(user, upstream):
@@ -107,13 +121,13 @@ def test_running_counts_are_not_taken_for_the_last(user, upstream):
     chunk = {"choices": [{"delta": {"content": "a"}}], "usage": {"prompt_tokens": 5, "completion_tokens": 1}}
     upstream.script = Script(raw=(200, {}, [sse(chunk)]))
     assert b"event: error" in user.call("chat", stream=True)[2]
-    charged_in_full(user, "cut")
+    charged_an_estimate(user, "cut")
 
 
 def test_a_stream_cut_after_its_usage_is_billed_on_it(user, upstream):
     upstream.script = Script(cut_after=6)
     user.call("messages", stream=True)
-    assert (user.settled_call().state, user.budget().spent_microdollars) == ("settled", upstream.bill)
+    assert (user.settled_call().basis, user.budget().spent_microdollars) == ("exact", upstream.bill)
 
 
 @pytest.mark.parametrize("has_begun", [False, True])
@@ -122,7 +136,7 @@ def test_an_error_event_is_free_only_as_the_whole_reply(user, upstream, has_begu
     events = [sse(begun)] * has_begun + [sse({"type": "error", "error": {"type": "overloaded_error"}})]
     upstream.script = Script(raw=(200, {}, events))
     assert user.call("messages", stream=True)[2] == b"".join(events)
-    charged_in_full(user, "cut") if has_begun else charged_nothing(user, "error")
+    charged_an_estimate(user, "cut") if has_begun else charged_nothing(user, "error")
 
 
 def test_usage_beyond_the_reservation_is_charged_and_marked(user, upstream):
@@ -138,7 +152,7 @@ def test_events_arrive_as_they_are_sent_and_leaving_stops_the_provider(user, ups
     upstream.script = Script(gate=threading.Event(), gate_after=4)
     with open_stream(user, api) as connection:
         assert any(b"Hello" in line for line in connection.getresponse())  # while the provider still waits
-    charged_in_full(user, "cut")
+    charged_an_estimate(user, "cut")
     wait_until(lambda: upstream.received[0].was_dropped, "the provider to be dropped", 30)
 
 
@@ -161,13 +175,13 @@ def test_a_slow_reader_holds_the_provider_back(user, upstream):
         time.sleep(0.5)
         return sent == upstream.received[0].sent_bytes > 0
 
-    with open_stream(user, "chat") as connection:
+    with open_stream(user, "chat", "local") as connection:
         reply = connection.getresponse()
         wait_until(has_stalled, "the provider to be held back")
         assert upstream.received[0].sent_bytes < 2**26
         assert server.memory_info().rss - before < 2**24
         assert reply.read(len(event) * 1100) == event * 1100  # and it goes on when the reader does
-    charged_in_full(user, "cut")
+    assert user.settled_call().state == "cut"
 
 
 @pytest.mark.parametrize("status", [200, 307, 400, 401, 403])

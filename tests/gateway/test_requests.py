@@ -48,11 +48,11 @@ STORED = [
     ("responses", {"tools": [{"type": "file_search", "vector_store_ids": ["v"]}]}, "tools[0].type"),
     ("messages", {"container": "c"}, "container"),
     ("messages", {"diagnostics": {"previous_message_id": "m"}}, "diagnostics.previous_message_id"),
-    ("messages", {"messages": said({"type": "container_upload", "file_id": "f"})}, "messages[0].content[0]"),
+    ("messages", {"messages": said({"type": "container_upload", "file_id": "f"})}, "messages[0].content[0].type"),
     (
         "messages",
         {"messages": said({"type": "tool_result", "content": [image(type="file", file_id="f")]})},
-        "messages[0].content[0].content[0].source",
+        "messages[0].content[0].content[0].source.type",
     ),
 ]
 UNBOUNDED = [
@@ -69,7 +69,11 @@ UNBOUNDED = [
     ),
     ("responses", {"tools": [{"type": "web_search"}]}, "tools[0].type"),
     ("responses", {"tools": [{"type": "namespace", "tools": [{"type": "mcp"}]}]}, "tools[0].tools[0].type"),
-    ("responses", {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]}, "tools[0].type"),
+    (
+        "responses",
+        {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]},
+        "tools[0].environment.type",
+    ),
     ("responses", {"input": [{"type": "additional_tools", "tools": []}]}, "input[0].type"),
     ("responses", {"reasoning": {"mode": "pro"}}, "reasoning.mode"),
     ("responses", {"context_management": [{"type": "compaction"}]}, "context_management"),
@@ -82,7 +86,7 @@ UNBOUNDED = [
     ("messages", {"mcp_servers": []}, "mcp_servers"),
     ("messages", {"speed": "fast"}, "speed"),
     ("messages", {"inference_geo": "us"}, "inference_geo"),
-    ("messages", {"context_management": {"edits": [{"type": "compact_20260112"}]}}, "context_management.edits[0]"),
+    ("messages", {"context_management": {"edits": [{"type": "compact_20260112"}]}}, "context_management.edits[0].type"),
     (
         "messages",
         {"messages": said({"type": "document", "source": {"type": "base64", "data": "AA"}})},

@@ -69,7 +69,7 @@ def test_each_kind_of_key_opens_only_its_own_door(user, upstream):
     grant = user.grant("gpt")
     assert user.post("/v1/route", descriptor(), grant)[0] == 401
     assert user.post("/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}, grant)[0] == 401
-    assert user.call("chat", user.key)[0] == user.call("chat", grant + "x")[0] == 401
+    assert user.call("chat", grant + "x")[0] == 401
     assert request(user.server.port, "POST", "/v1/route", "{}")[0] == 401
     assert request(user.server.port, "GET", "/v1/route")[0] == 405
     assert User(user.server, budget=None, read_only=True).post("/v1/route", descriptor())[0] == 403

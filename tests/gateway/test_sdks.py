@@ -109,8 +109,8 @@ def test_an_sdk_raises_on_a_cut_stream(user, upstream, api):
     with pytest.raises(SDK_ERRORS, match="stopped before the reply was whole"):
         ask(api, user.session(api).model_config, streams=True)
     [call] = user.calls()
-    assert (call.state, call.cost_microdollars) == ("cut", call.reserved_microdollars)
-    assert user.budget().spent_microdollars == call.reserved_microdollars > upstream.bill
+    assert (call.state, call.basis) == ("cut", "estimated")
+    assert 0 < user.budget().spent_microdollars == call.cost_microdollars < call.reserved_microdollars
 
 
 @pytest.mark.parametrize("api", APIS)

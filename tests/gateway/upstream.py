@@ -1,4 +1,4 @@
-"""A provider on loopback, for all three APIs, that keeps its own bill.
+"""A provider on loopback, for every format, that keeps its own bill.
 
 The SDKs' types are generated from the providers' API references. So a request is refused here unless those types
 know its fields, and every reply is validated against them before it is sent.
@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 from anthropic.types import Message, RawMessageStreamEvent, message_create_params
+from google.genai.types import GenerateContentResponse
 from openai.types.chat import ChatCompletion, ChatCompletionChunk, completion_create_params
 from openai.types.responses import Response, ResponseStreamEvent, response_create_params
 from pydantic import TypeAdapter
@@ -26,17 +27,20 @@ RATES = {
 }
 WORDS = ["Hello", " wörld"]
 ARGUMENTS = ['{"city":', ' "Oslo"}']
-_PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
+SEARCH_FEE = 10_007
+_PATH_ENDS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
+_PATH_ENDS |= {"gemini": "enerateContent"}
 _FIELDS = {
     "chat": completion_create_params.CompletionCreateParamsStreaming.__annotations__,
     "responses": response_create_params.ResponseCreateParamsStreaming.__annotations__,
     "messages": message_create_params.MessageCreateParamsStreaming.__annotations__,
 }
-_WHOLE = {"chat": ChatCompletion, "responses": Response, "messages": Message}
+_WHOLE = {"chat": ChatCompletion, "responses": Response, "messages": Message, "gemini": GenerateContentResponse}
 _EVENT = {
     "chat": TypeAdapter(ChatCompletionChunk),
     "responses": TypeAdapter(ResponseStreamEvent),
     "messages": TypeAdapter(RawMessageStreamEvent),
+    "gemini": TypeAdapter(GenerateContentResponse),
 }
 
 
@@ -48,6 +52,8 @@ class Script:
     cache_read: int = 0
     cache_write: int = 0
     output: int = 17  # or the request's limit, if that is lower
+    searches: int = 0
+    is_lenient: bool = False  # takes fields that the SDKs do not know
     words: list = field(default_factory=lambda: WORDS)
     gate: threading.Event | None = None  # it waits for this after `gate_after` events, or before a whole reply
     gate_after: int = 0
@@ -58,10 +64,15 @@ class Script:
 @dataclass
 class Received:
     api: str
+    path: str  # a lane's base_url may end in a name of its own, which comes first here
     headers: dict
     content: bytes
     was_dropped: bool = False
     sent_bytes: int = 0
+
+    @property
+    def lane(self):
+        return self.path.split("/")[1]
 
     @property
     def body(self):
@@ -83,6 +94,7 @@ class Upstream:
 
     def reset(self):
         self.script, self.received, self.bill = Script(), [], 0
+        self.scripts = {}  # by lane, in place of `script`; a function may choose one for each request
 
     def close(self):
         self._run(self._runner.cleanup())
@@ -94,11 +106,13 @@ class Upstream:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
     async def _handle(self, request):
-        api = next((name for name, path in _PATHS.items() if path == request.path), request.path)
-        received = Received(api, {name.lower(): text for name, text in request.headers.items()}, await request.read())
+        api = next((name for name, end in _PATH_ENDS.items() if request.path.endswith(end)), request.path)
+        headers = {name.lower(): text for name, text in request.headers.items()}
+        received = Received(api, request.path_qs, headers, await request.read())
         self.received.append(received)
         try:
-            return await self._answer(request, received, self.script)
+            script = self.scripts.get(received.lane, self.script)
+            return await self._answer(request, received, script(received) if callable(script) else script)
         except (asyncio.CancelledError, ConnectionError):
             received.was_dropped = True
             raise
@@ -107,19 +121,21 @@ class Upstream:
         if script.raw:
             return await _send_raw(request, received, *script.raw)
         api, body = received.api, received.body
-        if problem := _problem(received):
+        if problem := not script.is_lenient and api != "gemini" and _problem(received):
             return web.json_response({"error": {"message": problem}}, status=400)
-        names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-        output = min([script.output, *(body[name] for name in names if name in body)]) * body.get("n", 1)
+        limits = body.get("generationConfig", body)
+        names = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
+        output = min([script.output, *(limits[name] for name in names if name in limits)]) * body.get("n", 1)
         counts = {"input": script.input, "cache_read": script.cache_read, "cache_write": script.cache_write}
         counts["output"] = output
         self.bill += -(-sum(count * RATES[kind] for kind, count in counts.items()) // 10**6)
-        whole, events = _REPLIES[api](body, counts, script.words)
+        self.bill += script.searches * SEARCH_FEE
+        whole, events = _REPLIES[api](body, counts | {"searches": script.searches}, script.words)
         if script.cut_after == 0:
             request.transport.abort()
             return web.Response()
         headers = {"x-request-id": "req_1", "openai-organization": "org-private", "set-cookie": "session=1"}
-        if not body.get("stream"):
+        if not (body.get("stream") or request.query.get("alt") == "sse"):
             await _wait(script.gate)
             _WHOLE[api].model_validate(whole)
             return web.json_response(whole, headers=headers)
@@ -228,7 +244,10 @@ def _responses(body, counts, words):
     begun = {"id": "resp_1", "object": "response", "created_at": 1, "model": body["model"], "status": "in_progress"}
     begun |= {"output": [], "parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "usage": None}
     usage = _openai_usage(counts, "input_tokens", "output_tokens")
-    whole = begun | {"status": "completed", "output": [item], "usage": usage}
+    search = {"type": "web_search_call", "id": "ws_1", "status": "completed"}
+    actions = [{"type": "search", "query": "news"}, {"type": "open_page", "url": "https://example.com"}]
+    searches = [search | {"action": action} for action in actions * counts["searches"]]
+    whole = begun | {"status": "completed", "output": [item, *searches], "usage": usage}
     events = [
         {"type": "response.created", "response": begun},
         {"type": "response.output_item.added", "output_index": 0, "item": start},
@@ -248,6 +267,9 @@ def _messages(body, counts, words):
         "output_tokens": counts["output"],
         "service_tier": "standard",
     }
+    last = {"output_tokens": counts["output"]}
+    if counts["searches"]:
+        last["server_tool_use"] = {"web_search_requests": counts["searches"], "web_fetch_requests": 0}
     start, stop = {"type": "text", "text": ""}, "end_turn"
     block, deltas = start | {"text": "".join(words)}, [{"type": "text_delta", "text": word} for word in words]
     if body.get("tools"):
@@ -260,10 +282,24 @@ def _messages(body, counts, words):
         {"type": "content_block_start", "index": 0, "content_block": start},
         *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": counts["output"]}},
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": last},
         {"type": "message_stop"},
     ]
-    return head | {"content": [block], "stop_reason": stop, "usage": usage}, events
+    return head | {"content": [block], "stop_reason": stop, "usage": usage | last}, events
 
 
-_REPLIES = {"chat": _chat, "responses": _responses, "messages": _messages}
+def _gemini(body, counts, words):
+    prompt = counts["input"] + counts["cache_read"]
+
+    def frame(text, output, **end):
+        usage = {"promptTokenCount": prompt, "cachedContentTokenCount": counts["cache_read"]}
+        usage |= {"candidatesTokenCount": output, "totalTokenCount": prompt + output}
+        return {"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}} | end], "usageMetadata": usage}
+
+    end = {"finishReason": "STOP"}
+    end["groundingMetadata"] = {"webSearchQueries": [f"query {number}" for number in range(counts["searches"])]}
+    events = [frame("", 0), frame("", 0), *(frame(word, 1) for word in words), frame("", counts["output"], **end)]
+    return frame("".join(words), counts["output"], **end), events
+
+
+_REPLIES = {"chat": _chat, "responses": _responses, "messages": _messages, "gemini": _gemini}

@@ -2,43 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 
 import msgspec
 
 from mimir import redact
-from mimir.server.gateway.apis import Api
-from mimir.server.gateway.survey import Json
+from mimir.server.gateway.fields import NOT_JSON, Json
 
 _KEPT_BYTES = 256 * 1024  # of each body
 
 
 class Capture:
-    """A stream is kept as the texts that it wrote: no pattern would find a secret that is split between events."""
+    """Keeps a stream as the texts that it wrote, since no pattern would find a secret split between events."""
 
-    def __init__(self, api: Api, request: Json, scrub: Callable[[bytes], bytes]) -> None:
-        self._api = api
+    def __init__(self, request: Json, scrub: Callable[[bytes], bytes]) -> None:
         self._request = request
         self._scrub = scrub
         self._texts: defaultdict[str, list[str]] = defaultdict(list)
         self._room = 2 * _KEPT_BYTES  # so that a secret at the cut is still whole when it is looked for
         self.whole_reply: bytes | None = None
 
-    def watch(self, frame: Json) -> None:
+    def watch(self, name: str, text: str) -> None:
         if self._room > 0:
-            with suppress(AttributeError, KeyError, TypeError):  # a frame of an odd shape adds nothing
-                for name, text in self._api.written(frame):
-                    if text and isinstance(text, str):
-                        self._texts[name].append(text)
-                        self._room -= len(text)
+            self._texts[name].append(text)
+            self._room -= len(text)
 
     def bodies(self) -> tuple[str, str]:
-        """Slow for large bodies: call it off the event loop."""
+        """Return the request and the reply as they are stored. This is slow for large ones, so use a thread."""
         reply: object = {name: "".join(pieces) for name, pieces in self._texts.items()}
         if self.whole_reply is not None:
             try:
                 reply = msgspec.json.decode(self.whole_reply)
-            except (msgspec.DecodeError, UnicodeError, RecursionError):
+            except NOT_JSON:
                 reply = self.whole_reply
         request, response = redact.payloads(self._request, reply, True)
         return self._stored(request), self._stored(response)

@@ -2,7 +2,7 @@
 
 from mimir.access.caller import Caller
 from mimir.contract.errors import InvalidParams, RateLimited, Unauthorized
-from mimir.server.gateway.survey import json_object, only_known, refuse
+from mimir.server.gateway.fields import json_object, refuse
 from mimir.server.services import Services
 from mimir.spend.errors import BadDescriptor
 from mimir.spend.grants import PREFIX
@@ -27,8 +27,9 @@ class Control:
             return self._grants.release(secret)
         caller = self._admit(secret, "grant_release", address)
         fields = json_object(content or b"{}")
-        only_known(fields, frozenset({"decision_id", "key"}))
         for name, value in fields.items():
+            if name not in ("decision_id", "key") and value is not None:
+                refuse(name, "is not a field of this request, which takes decision_id or key.")
             if not isinstance(value, str | None):
                 refuse(name, "must be a string.")
         return self._grants.release_for(caller, decision_id=fields.get("decision_id"), secret=fields.get("key"))
@@ -38,7 +39,7 @@ class Control:
             raise Unauthorized("That is a grant's key, which only calls its model. Route with a Mimir key.")
         caller = self._services.keys.authenticate(f"Bearer {secret}", address)
         try:
-            self._services.rate_limit.spend(caller.key_id or 0)
+            self._services.rate_limit.spend(caller.credential_id or 0)
         except RateLimited as error:
             self._services.audit.refusal(error, tool, caller, address)
             raise

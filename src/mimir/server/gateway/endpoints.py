@@ -1,121 +1,121 @@
-"""The routes under /v1."""
+"""The gateway's routes."""
 
 import logging
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from starlette.requests import Request
 from starlette.routing import BaseRoute, Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 from uvicorn.config import STARTUP_FAILURE
 
 from mimir.contract.errors import NotFound, ServiceError, Unauthorized
 from mimir.errors import MimirError
 from mimir.server.gateway import replies
-from mimir.server.gateway.anthropic_api import Messages
-from mimir.server.gateway.apis import Api
+from mimir.server.gateway.admission import sent_key
 from mimir.server.gateway.control import Control
-from mimir.server.gateway.openai_apis import Chat, Responses
+from mimir.server.gateway.formats import FORMATS
+from mimir.server.gateway.formats.base import Format
 from mimir.server.http.bodies import read_body
+from mimir.server.http.errors import http_status
 from mimir.server.http.threads import in_thread
 from mimir.server.services import Services
 from mimir.spend.errors import BadField
-from mimir.spend.grants import PREFIX
 from mimir.spend.service import ROUTING_IS_OFF
 
 if TYPE_CHECKING:
-    from mimir.server.gateway.admission import Admission
+    from mimir.server.gateway.calls import ModelCalls
 
 log = logging.getLogger(__name__)
 _CONTROL_BYTES = 64 * 1024
-# OpenAI's SDK wants /v1 in its base URL and Anthropic's does not. With these, either address suits both.
-_PATHS: dict[Api, tuple[str, str]] = {
-    Chat(): ("/v1/chat/completions", "/chat/completions"),
-    Responses(): ("/v1/responses", "/responses"),
-    Messages(): ("/v1/messages", "/v1/v1/messages"),
-}
-_SERVED = ", ".join(["/v1/route", "/v1/grants/release", *(paths[0] for paths in _PATHS.values())])
-_POST_ONLY = "This endpoint takes POST only."
-_ALLOW = {"allow": "POST"}
-Handler = Callable[[str, bytes, str | None], object]
+Handler = Callable[[Request, Send], Awaitable[None]]
+ControlHandler = Callable[[str, bytes, str | None], object]
 
 
-class _Endpoint:
-    """Starlette takes a function for a request handler, and anything else for an ASGI application."""
+class _Application:
+    """Wraps a handler as an ASGI application, which Starlette hands `send` to."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, handler: Handler) -> None:
+        self._handler = handler
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._app(scope, receive, send)
+        await self._handler(Request(scope, receive), send)
 
 
 class Gateway:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._admission: Admission | None = None
-        apps: dict[str, ASGIApp] = {}
+        self._calls: ModelCalls | None = None
+        handlers: dict[str, Handler] = {}
         if services.spend.is_on:
-            from mimir.server.gateway import admission  # a server that does not route need not wait for aiohttp
+            from mimir.server.gateway import calls  # a server that does not route need not wait for aiohttp
 
-            self._admission, control = admission.Admission(services.spend), Control(services)
-            apps["/v1/route"] = partial(self._control, "route", control.route)
-            apps["/v1/grants/release"] = partial(self._control, "grant_release", control.release)
-            for api, paths in _PATHS.items():
-                apps |= dict.fromkeys(paths, partial(self._call, self._admission, api))
-        apps["/v1/{rest:path}"] = self._unknown
-        self.routes: list[BaseRoute] = [Route(path, _Endpoint(app)) for path, app in apps.items()]
+            self._calls, control = calls.ModelCalls(services), Control(services)
+            for format in FORMATS:
+                for endpoint in format.endpoints:
+                    call = partial(self._serve, "POST", format, partial(self._calls.call, format, endpoint))
+                    handlers |= dict.fromkeys(endpoint.paths, call)
+                handlers |= dict.fromkeys(format.model_list_paths, partial(self._list_models, self._calls))
+            handlers["/v1/route"] = partial(self._control, "route", control.route)
+            handlers["/v1/grants/release"] = partial(self._control, "grant_release", control.release)
+        for prefix in sorted({format.endpoints[0].paths[0].split("/")[1] for format in FORMATS}):
+            handlers[f"/{prefix}/{{rest:path}}"] = self._unknown
+        self.routes: list[BaseRoute] = [Route(path, _Application(handler)) for path, handler in handlers.items()]
 
     async def __aenter__(self) -> None:
-        if self._admission:  # only the routing file says how long records are kept
+        if self._calls:  # only the routing file says how long records are kept
             self._services.spend.upkeep.start()
 
     async def __aexit__(self, *_: object) -> None:
-        if self._admission:
-            await self._admission.close()
+        if self._calls:
+            await self._calls.close()
 
-    async def _control(self, tool: str, handle: Handler, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
+    async def _serve(self, method: str, format: Format, handler: Handler, request: Request, send: Send) -> None:
+        if request.method != method:
+            error = format.error(405, "invalid_params", f"This endpoint takes {method} only.")
+            return await replies.json_reply(405, error, {"allow": method}).send(send)
+        try:
+            return await handler(request, send)
+        except ServiceError as error:
+            self._audit_bad_key(error, "gateway", request)
+            return await replies.refusal(format, error).send(send)
+
+    async def _list_models(self, calls: "ModelCalls", request: Request, send: Send) -> None:
+        format = _format_of_client(request)
+        await self._serve("GET", format, partial(calls.list_models, format), request, send)
+
+    async def _control(self, tool: str, handle: ControlHandler, request: Request, send: Send) -> None:
         if request.method != "POST":
-            return await replies.send_json(send, 405, {"error": "invalid_params", "message": _POST_ONLY}, _ALLOW)
+            body = {"error": "invalid_params", "message": "This endpoint takes POST only."}
+            return await replies.json_reply(405, body, {"allow": "POST"}).send(send)
         try:
             content = await read_body(request, _CONTROL_BYTES)
-            answer = await in_thread(handle, _secret(request.headers), content, _address(request))
+            reply = replies.json_reply(
+                200, await in_thread(handle, sent_key(request.headers)[0], content, _address(request))
+            )
         except ServiceError as error:
-            self._note_refusal(error, tool, request)
-            field = {"field": error.field} if isinstance(error, BadField) else {}
-            status, headers = replies.status_of(error)
-            return await replies.send_json(send, status, {"error": error.code, "message": str(error), **field}, headers)
-        return await replies.send_json(send, 200, answer, {})
+            self._audit_bad_key(error, tool, request)
+            body = {"error": error.code, "message": str(error)}
+            body |= {"field": error.field} if isinstance(error, BadField) else {}
+            reply = replies.json_reply(http_status(error), body, replies.refusal_headers(error))
+        return await reply.send(send)
 
-    async def _call(self, admission: "Admission", api: Api, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
-        if request.method != "POST":
-            return await replies.send_json(send, 405, api.error(405, "invalid_params", _POST_ONLY), _ALLOW)
-        headers = dict(request.headers.items())
-        try:
-            relay = await admission.admit(api, request, _secret(headers))
-        except ServiceError as error:
-            self._note_refusal(error, "gateway", request)
-            status, extra = replies.status_of(error)
-            field = error.field if isinstance(error, BadField) else None
-            return await replies.send_json(send, status, api.error(status, error.code, str(error), field), extra)
-        return await relay.run(headers, receive, send)
+    async def _unknown(self, request: Request, send: Send) -> None:
+        served = [endpoint.paths[0].replace(":path", "") for format in FORMATS for endpoint in format.endpoints]
+        message = f"This gateway serves only {', '.join(served)}, /v1/models, /v1/route and /v1/grants/release."
+        await replies.refusal(_format_of_client(request), NotFound(message if self._calls else ROUTING_IS_OFF)).send(
+            send
+        )
 
-    async def _unknown(self, scope: Scope, receive: Receive, send: Send) -> None:
-        api = Messages() if "anthropic-version" in Request(scope).headers else Chat()
-        message = f"This gateway serves only {_SERVED}." if self._admission else ROUTING_IS_OFF
-        await replies.send_json(send, 404, api.error(404, NotFound.code, message), {})
-
-    def _note_refusal(self, error: ServiceError, tool: str, request: Request) -> None:
+    def _audit_bad_key(self, error: ServiceError, tool: str, request: Request) -> None:
         if isinstance(error, Unauthorized):
             self._services.audit.refusal(error, tool, None, _address(request))
 
 
 def open_gateway(services: Services) -> Gateway:
-    """A fault in the routing file or the providers' keys stops the server, with the code that no supervisor retries."""
+    """Build the gateway. A fault in its settings stops the server, with the exit code that no supervisor retries."""
     try:
         return Gateway(services)
     except MimirError as error:
@@ -123,11 +123,10 @@ def open_gateway(services: Services) -> Gateway:
         sys.exit(STARTUP_FAILURE)
 
 
-def _secret(headers: Mapping[str, str]) -> str:
-    """Anthropic's SDK sends x-api-key, and with it any bearer token that it finds in its environment."""
-    scheme, _, token = headers.get("authorization", "").strip().partition(" ")
-    bearer, api_key = token.strip() if scheme.lower() == "bearer" else "", headers.get("x-api-key", "").strip()
-    return api_key if api_key.startswith(PREFIX) or not bearer else bearer
+def _format_of_client(request: Request) -> Format:
+    """Return the format of a request on a path that is not one format's own."""
+    listing = [format for format in FORMATS if request.url.path in format.model_list_paths] or FORMATS
+    return next((format for format in listing if format.client_header in request.headers), listing[0])
 
 
 def _address(request: Request) -> str | None:

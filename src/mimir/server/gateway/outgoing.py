@@ -1,124 +1,147 @@
-"""From a caller's body to the one that the upstream gets, and the bounds on what it can cost."""
+"""A request as one target is to get it: the most that it can cost there, its bytes, and the usage to charge."""
 
-from typing import Any
+from urllib.parse import quote
 
-import msgspec
+from msgspec.structs import replace
 
 from mimir import redact
-from mimir.access.audit import printable
-from mimir.contract.errors import Forbidden, InvalidParams
-from mimir.errors import UnpricedUsage
 from mimir.pricing import Usage
 from mimir.pricing.usage import STANDARD_TIERS
-from mimir.server.gateway.apis import Api
-from mimir.server.gateway.survey import Survey, json_object, most_tokens, only_known, refuse, refuse_set
+from mimir.server.gateway.fields import refuse
+from mimir.server.gateway.formats.base import Destination
+from mimir.server.gateway.progress import Progress
+from mimir.server.gateway.request import ModelRequest
+from mimir.server.gateway.rules import Deny, Scope, unbounded
+from mimir.server.gateway.tokens import SEARCH_RESULT_TOKENS
 from mimir.spend.calls import Demand
 from mimir.spend.config import Target
 
-_MEDIA_RATES = ("input_audio", "cache_read_audio", "output_audio", "output_image")  # such requests are refused
-_SHORT_ID = 200
+_AUDIO_RATES = ("input_audio", "cache_read_audio")
+_MEDIA_OUTPUT_RATES = ("output_audio", "output_image")  # such requests are refused
+_CACHE_LIFETIMES = {"cache_write_1h": "1h", "cache_write_12h": "12h"}
 
 
 class Outgoing:
-    """Raises a `ServiceError` for a request that may not be forwarded."""
+    """Raises a `ServiceError` for a request that this target may not be sent."""
 
-    def __init__(self, api: Api, target: Target, content: bytes, default_output_tokens: int) -> None:
-        self._api = api
-        self._lane = target.lane
-        self.body = {name: value for name, value in json_object(content).items() if value is not None}
-        self.request_id = _request_id(self.body.get("metadata"))
+    def __init__(self, request: ModelRequest, target: Target) -> None:
+        self.request = request
+        self.target = target
         provider, model_id = redact.split_provider(target.entry.model)
-        if self.body.get("model", model_id) not in (model_id, target.entry.model):
-            raise Forbidden(f"model: this grant is for {target.entry.model} alone. Route again for another model.")
-        self.body["model"] = model_id
-        self.survey = Survey(
-            is_paid=not target.price.free,
-            is_local=target.entry.runtime == "local",
-            provider=provider or "",
-            image_tokens=target.lane.image_tokens or api.image_tokens,
+        self._destination = Destination(provider or "", model_id, target.lane)
+        self.path = request.endpoint.upstream_path.replace("{model}", quote(model_id, safe=""))
+        self.is_paid = not target.price.free and not request.endpoint.counts_tokens
+        self._window = target.entry.context_window or target.price.context_window
+        self._image_tokens = request.inspection.images * (target.lane.image_tokens or request.format.image_tokens)
+        self._raise_objections()
+
+    def demand(self, default_output_tokens: int) -> Demand:
+        """Return the bounds on the call's cost, which the ledger reserves."""
+        request, price, inspection = self.request, self.target.price, self.request.inspection
+        prompt_tokens = request.most_text_tokens + self._image_tokens
+        output_tokens = inspection.output_tokens
+        if output_tokens is None:
+            output_tokens = price.max_output_tokens or default_output_tokens
+            if window := self._window:  # servers refuse a limit that does not fit in the window beside the input
+                output_tokens = min(output_tokens, max(window - prompt_tokens, min(default_output_tokens, window // 4)))
+        if inspection.may_fill_window:
+            prompt_tokens = max(prompt_tokens, self._window or 0)
+        return Demand(
+            price=price,
+            input_tokens=prompt_tokens + self._search_tokens(inspection.searches),
+            output_tokens=output_tokens,
+            least_output_tokens=inspection.least_output_tokens,
+            choices=inspection.choices,
+            searches=self._billed_searches(inspection.searches),
+            service_tier=inspection.service_tier,
+            without=self._rates_ruled_out(),
         )
-        try:
-            self._check()
-            # The bulk is encoded once, here. Only the output limit waits for the reservation.
-            self._bulk = msgspec.json.encode({k: v for k, v in self.body.items() if k not in api.limit_fields})
-            self._size = most_tokens(self._bulk) + len(self._encode_limits())
-        except RecursionError:
-            raise InvalidParams("The body is nested too deeply.") from None
-        self.demand = self._demand(target, default_output_tokens)
 
     def encode(self, output_tokens: int) -> tuple[bytes, bool]:
-        """The bytes to send, and whether their output limit is other than the caller's."""
-        asked = self.survey.output_tokens
-        has_limit = self.survey.is_paid or asked is not None or self._api.format == "anthropic"
+        """Return the bytes to send, and whether their output limit is other than the caller's."""
+        format, inspection, body = self.request.format, self.request.inspection, dict(self.request.body)
+        format.prepare(body, inspection, self._destination)
+        has_limit = self.is_paid or inspection.output_tokens is not None or format.needs_limit
         if has_limit:
-            self._api.limit(self.body, output_tokens, self.survey, self._lane)
-        limits = self._encode_limits()
-        content = self._bulk if limits == b"{}" else b"".join((memoryview(self._bulk)[:-1], b",", limits[1:]))
-        return content, has_limit and output_tokens != asked
+            format.limit(body, output_tokens, self._destination)
+        return self.request.encode(body), has_limit and output_tokens != inspection.output_tokens
 
-    def as_asked(self, usage: Usage) -> Usage:
-        """Where the provider does not say how it served the call, a dearer way that was asked for is billed."""
-        survey = self.survey
-        if survey.is_fast and usage.speed is None:
-            usage = msgspec.structs.replace(usage, speed="fast")
-        if survey.is_in_us and usage.inference_geo is None:
-            usage = msgspec.structs.replace(usage, inference_geo="us")
-        if usage.service_tier is None and survey.service_tier not in STANDARD_TIERS:
-            tiers = usage, msgspec.structs.replace(usage, service_tier=survey.service_tier)
-            usage = max(tiers, key=lambda each: self.demand.price.quote(each).cost_microdollars or 0)
+    def encode_count(self) -> bytes:
+        body = dict(self.request.body)
+        self.request.format.prepare_count(body, self._destination)
+        return self.request.encode(body)
+
+    def exact_usage(self, progress: Progress) -> Usage | None:
+        """Return the provider's own last counts, if the reply bears them out."""
+        usage = progress.exact_usage
+        return usage and self._as_served(usage, progress)
+
+    def estimated_usage(self, progress: Progress, output_limit: int) -> Usage:
+        """Return the input as reported, or else as estimated, with an estimate of the output."""
+        usage, request = progress.reported, self.request
+        if not (usage and usage.prompt_tokens and usage.input_tokens is not None):
+            estimate = request.estimated_text_tokens + self._image_tokens
+            usage = Usage(max(estimate, self._window or 0) if request.inspection.may_fill_window else estimate, 0)
+        searched = 0 if usage.web_search_requests else self._search_tokens(progress.searches)
+        output = min(progress.estimated_output(), max(output_limit, usage.output_tokens or 0))
+        input_tokens = (usage.input_tokens or 0) + searched
+        usage = replace(usage, input_tokens=input_tokens, output_tokens=output, reported_cost_microdollars=None)
+        return self._as_served(usage, progress)
+
+    def _as_served(self, usage: Usage, progress: Progress) -> Usage:
+        """Add the searches. Where the provider does not say how it served the call, bill a dearer way asked for."""
+        inspection, price = self.request.inspection, self.target.price
+        if not usage.web_search_requests and (searches := self._billed_searches(progress.searches)):
+            usage = replace(usage, web_search_requests=searches)
+        if inspection.is_fast and usage.speed is None:
+            usage = replace(usage, speed="fast")
+        if inspection.is_in_us and usage.inference_geo is None:
+            usage = replace(usage, inference_geo="us")
+        if usage.service_tier is None and inspection.service_tier not in STANDARD_TIERS:
+            asked = replace(usage, service_tier=inspection.service_tier)
+            usage = max(asked, usage, key=price.high_estimate)
         return usage
 
-    def _encode_limits(self) -> bytes:
-        return msgspec.json.encode({name: self.body[name] for name in self._api.limit_fields if name in self.body})
+    def _billed_searches(self, searches: int) -> int:
+        return self.request.format.billed_searches(searches, self.request.inspection, self._destination)
 
-    def _check(self) -> None:
-        api, body = self._api, self.body
-        refuse_set(body, api.stored_fields)
-        for name, why in api.unbounded_fields.items():
-            if name in body and name not in self._lane.extra_fields:
-                self.survey.unbounded(name, why)
-        if not api.fields.issuperset(body):
-            only_known(body, api.fields | self._lane.extra_fields)
-        if not isinstance(body.get("stream", False), bool):
-            refuse("stream", "must be true or false.")
-        api.check(body, self.survey)
+    def _search_tokens(self, searches: int) -> int:
+        """Return the input that searches add: after each, the model reads the prompt and all results so far again."""
+        if not self.request.inspection.rereads_after_search:
+            return 0
+        return searches * self.request.estimated_text_tokens + SEARCH_RESULT_TOKENS * searches * (searches + 1) // 2
 
-    def _demand(self, target: Target, default_output_tokens: int) -> Demand:
-        survey, price, encoded = self.survey, target.price, self._bulk
-        # Encoded afresh, so no escape can hide a name. One that turns up in the text only raises the bound.
-        can_apply = {
-            "cache_write": survey.writes_cache or b'"cache_control"' in encoded,
-            "cache_write_1h": b'"1h"' in encoded,
-            "cache_write_12h": b'"12h"' in encoded,
-            "fast_percent": survey.is_fast,
+    def _rates_ruled_out(self) -> list[str]:
+        """Return the dearer rates that cannot apply. A name that turns up in the text only raises the bound."""
+        request, inspection, rates = self.request, self.request.inspection, self.target.price.rates
+        ruled_out = [*_MEDIA_OUTPUT_RATES, *(() if inspection.has_audio else _AUDIO_RATES)]
+        ruled_out += [rate for rate, word in _CACHE_LIFETIMES.items() if not (rate in rates and request.mentions(word))]
+        if not (inspection.writes_cache or request.mentions("cache_control")):
+            ruled_out.append("cache_write")
+        return ruled_out if inspection.is_fast else [*ruled_out, "fast_percent"]
+
+    def _raise_objections(self) -> None:
+        inspection, is_local = self.request.inspection, self.target.entry.runtime == "local"
+        objections = inspection.objections + (self._missing_rates() if inspection.is_strict else [])
+        if not objections:
+            return
+        applies = {
+            Scope.PAID: self.is_paid,
+            Scope.UNKNOWN_WINDOW: self.is_paid and not self._window,
+            Scope.LOCAL: is_local,
+            Scope.REMOTE: not is_local,
+            Scope.OPENAI: self._destination.provider == "openai",
         }
-        if survey.is_fast and "fast_percent" not in price.rates:
-            survey.unbounded("speed", "this model has no fast_percent rate")
-        if survey.is_in_us and "us_percent" not in price.rates:
-            survey.unbounded("inference_geo", "this model has no us_percent rate")
-        input_tokens = self._size + survey.added_tokens
-        unasked = price.max_output_tokens or default_output_tokens
-        # Servers refuse a limit that does not fit in the window beside the input, whose bound here is generous.
-        if window := target.entry.context_window or price.context_window:
-            unasked = min(unasked, max(window - input_tokens, min(default_output_tokens, window // 4)))
-        demand = Demand(
-            price=price,
-            input_tokens=input_tokens,
-            output_tokens=unasked if survey.output_tokens is None else survey.output_tokens,
-            least_output_tokens=survey.least_output_tokens,
-            choices=survey.choices,
-            service_tier=survey.service_tier,
-            without=(*_MEDIA_RATES, *(rate for rate, applies in can_apply.items() if not applies)),
-        )
-        if survey.service_tier not in STANDARD_TIERS:
-            try:
-                demand.worst_case(0)
-            except UnpricedUsage:
-                survey.unbounded("service_tier", "this model has no rates for that tier")
-        return demand
+        for field, problem, scope, _ in objections:
+            if applies[scope] and field not in self.target.lane.extra_fields:
+                refuse(field, problem)
 
-
-def _request_id(metadata: Any) -> str | None:
-    """The id that `sessions.opts` puts in a session's metadata."""
-    found = metadata.get("mimir_request_id") if isinstance(metadata, dict) else None
-    return printable(found, _SHORT_ID) if isinstance(found, str) else None
+    def _missing_rates(self) -> list[Deny]:
+        """Return what the call asks for that has no rate. A Mimir key's call passes, and is charged as unpriced."""
+        inspection, price = self.request.inspection, self.target.price
+        is_missing = {
+            "speed": inspection.is_fast and "fast_percent" not in price.rates,
+            "inference_geo": inspection.is_in_us and "us_percent" not in price.rates,
+            "service_tier": not price.has_tier(inspection.service_tier),
+        }
+        return [unbounded(field, "this model has no rates for it") for field in is_missing if is_missing[field]]

@@ -1,36 +1,44 @@
-"""Whole replies, and the status of each refusal."""
+"""Whole replies to a caller."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import msgspec
 from starlette.types import Send
 
-from mimir.contract.errors import RateLimited, ServiceError
+from mimir.contract.errors import ServiceError
+from mimir.server.gateway.formats.base import Format
+from mimir.server.http.errors import http_headers, http_status
+from mimir.spend.errors import BadField
 
-# None of the refusals is a 408, 409, 429 or 5xx, which SDKs would send again, but those that waiting can cure.
-_STATUSES = {
-    "invalid_params": 400,
-    "unauthorized": 401,
-    "budget_exceeded": 402,
-    "budget_reserved": 402,
-    "forbidden": 403,
-    "not_found": 404,
-    "too_large": 413,
-    "invalid_descriptor": 422,
-    "rate_limited": 429,
-    "unavailable": 503,
-}
-NO_RETRY = {"x-should-retry": "false"}  # both providers' SDKs obey it
+NO_RETRY = {"x-should-retry": "false"}  # OpenAI's and Anthropic's SDKs obey it
 
 
-def status_of(error: ServiceError) -> tuple[int, dict[str, str]]:
-    """With the headers that go with it."""
-    status = _STATUSES.get(error.code, 500)
-    if isinstance(error, RateLimited):
-        return status, {"retry-after": str(error.retry_after)}
-    if status == 401:
-        return status, NO_RETRY | {"www-authenticate": "Bearer"}
-    return status, {} if status == 503 else NO_RETRY
+class Reply(NamedTuple):
+    status: int
+    content: bytes
+    headers: Mapping[str, str]
+    is_lane_failure: bool = False  # another lane might do better
+
+    async def send(self, send: Send) -> None:
+        length = {"content-length": str(len(self.content))}
+        await start(send, self.status, {"content-type": "application/json", **self.headers, **length})
+        await send({"type": "http.response.body", "body": self.content})
+
+
+def json_reply(status: int, body: object, headers: Mapping[str, str] | None = None) -> Reply:
+    return Reply(status, msgspec.json.encode(body), headers or {})
+
+
+def refusal(format: Format, error: ServiceError) -> Reply:
+    """Word an error in the shape that the format's clients show to their users."""
+    status, field = http_status(error), error.field if isinstance(error, BadField) else None
+    return json_reply(status, format.error(status, error.code, str(error), field), refusal_headers(error))
+
+
+def refusal_headers(error: ServiceError) -> dict[str, str]:
+    headers = http_headers(error)
+    return headers if "retry-after" in headers else headers | NO_RETRY
 
 
 async def start(send: Send, status: int, headers: Mapping[str, str]) -> None:
@@ -38,12 +46,3 @@ async def start(send: Send, status: int, headers: Mapping[str, str]) -> None:
     await send(
         {"type": "http.response.start", "status": status, "headers": [*encoded, (b"cache-control", b"no-store")]}
     )
-
-
-async def send_bytes(send: Send, status: int, content: bytes, headers: Mapping[str, str]) -> None:
-    await start(send, status, {"content-type": "application/json", **headers, "content-length": str(len(content))})
-    await send({"type": "http.response.body", "body": content})
-
-
-async def send_json(send: Send, status: int, body: object, headers: Mapping[str, str]) -> None:
-    await send_bytes(send, status, msgspec.json.encode(body), headers)

@@ -1,23 +1,24 @@
 """The connections to one lane's provider. Its key goes no further than this."""
 
 import ipaddress
-from collections.abc import Mapping
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
 from mimir import redact
-from mimir.server.gateway.apis import Api
+from mimir.server.gateway.meter import MOST_BYTES, Oversized
+from mimir.server.gateway.request import ModelRequest
 from mimir.spend.config import Lane
 
 # Nothing of the request has left when one of these is raised.
 NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _CONNECT_SECONDS = 10
-# A call sent on a connection that the other end is closing is charged in full, so let go first. Local model
+# A call sent on a connection that the other end is closing is charged, so let go first. Local model
 # servers close after five idle seconds, and hosted ones after a minute or more.
 _IDLE_SECONDS = {"http": 3, "https": 25}
 _SHORTEST_KEY = 8  # anything shorter is a stand-in such as "ollama", and may well be in a reply
+_PASSED_HEADERS = ("content-type", "request-id", "x-request-id", "retry-after", "retry-after-ms", "x-should-retry")
 _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "mimir"}
 
 
@@ -31,14 +32,30 @@ class Upstream:
         self._proxy = _proxy_for(URL(lane.base_url))
         self._session: aiohttp.ClientSession | None = None
 
-    async def post(self, api: Api, given_headers: Mapping[str, str], content: bytes) -> aiohttp.ClientResponse:
-        """Follows no redirect, which would take the key to an address that nobody configured."""
-        url = self._urls.get(api.path) or self._urls.setdefault(api.path, URL(self._lane.base_url + api.path))
+    async def post(self, request: ModelRequest, path: str, content: bytes) -> aiohttp.ClientResponse:
+        """Send a request, following no redirect: that would take the key to an address that nobody configured."""
+        url = self._urls.get(path) or self._urls.setdefault(path, URL(self._lane.base_url + path))
         self._session = self._session or self._open(url)
-        headers = api.headers(given_headers, self._key)
+        headers = request.format.headers(request.headers, self._key, is_strict=request.inspection.is_strict)
         return await self._session.post(url, data=content, headers=headers, allow_redirects=False, proxy=self._proxy)
 
+    async def read(self, reply: aiohttp.ClientResponse) -> bytes:
+        """Read a whole reply, without the provider's key."""
+        chunks, size = [], 0
+        while chunk := await reply.content.readany():
+            size += len(chunk)
+            if size > MOST_BYTES:
+                raise Oversized
+            chunks.append(chunk)
+        return self.scrub(b"".join(chunks))
+
+    def passed_headers(self, reply: aiohttp.ClientResponse) -> dict[str, str]:
+        """Return the reply's headers that a caller may see. The others describe the provider account."""
+        given = ((name, reply.headers.get(name)) for name in _PASSED_HEADERS)
+        return {name: self.scrub(text.encode("ascii", "replace")).decode() for name, text in given if text}
+
     def scrub(self, content: bytes) -> bytes:
+        """Mask the provider's key, which some error messages quote."""
         return content.replace(self._secret, redact.MASK.encode()) if self._secret else content
 
     async def close(self) -> None:
@@ -56,7 +73,7 @@ class Upstream:
 
 
 def _proxy_for(url: URL) -> str | None:
-    """HTTPS_PROXY and its kin, read once: aiohttp's own reading of them takes a thread for each call."""
+    """Read HTTPS_PROXY and its kin once, since aiohttp's own reading of them takes a thread for each call."""
     host = url.host or ""
     try:
         is_loopback = ipaddress.ip_address(host).is_loopback
