@@ -11,7 +11,7 @@ from mimir.server.services import Services
 
 
 async def health(request: Request) -> JSONResponse:
-    """503 only when the database is out of reach: without the model, a replica still serves."""
+    """Report the server's state. It is 503 only if the database cannot be used, since search works with no model."""
     try:
         return JSONResponse(await in_thread(_report, request.app.state.services))
     except Unavailable as error:

@@ -18,7 +18,6 @@ from mimir.storage.tables.memory import memories, passages
 
 _LOADING = "The project's index is still loading, so this covers only part of it. Search again shortly."
 _STILL_EMBEDDING = "Some memories are still being embedded. They match by keyword now, and by meaning soon."
-_SIMILAR_SECONDS = 0.2
 _BRIEF_SECONDS = 1.0
 _PATIENT_SECONDS = 40.0
 _PATIENT_SEARCHES = 16
@@ -94,7 +93,7 @@ class Indexes:
     def for_similar(self, project: Project, embedder: Embedder | None) -> tuple[ProjectIndex, bool]:
         """Return the project's index without waiting for a long load, and whether it is current."""
         cached = self._get(project)
-        return cached.index, self._refresh(cached, project, embedder, _SIMILAR_SECONDS, embed_newest=False)
+        return cached.index, self._refresh(cached, project, embedder, _BRIEF_SECONDS, embed_newest=False)
 
     def drop_outdated(self) -> None:
         """Drop the indexes of projects that were purged, restored or deleted, so that erased text leaves RAM."""
