@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 STOP_SECONDS = 20
 _METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # prometheus_client reads it when first imported
 # Python's 5 ms lets one busy thread delay a call by that much each time the call touches the database.
-_SWITCH_SECONDS = 0.0002
+# Bulk work also drops the GIL for an instant every 0.1 ms or so, which restarts a longer interval before it ends.
+_SWITCH_SECONDS = 0.00005
 
 
 def run(settings: Settings, host: str, port: int, workers: int) -> None:
