@@ -12,6 +12,7 @@ from mimir.contract import results
 from mimir.contract.arguments import Scoped
 from mimir.contract.errors import Internal, InvalidParams, RateLimited, ServiceError, TooLarge
 from mimir.contract.limits import BATCH_REQUESTS, REQUEST_BYTES
+from mimir.contract.prompts import PROMPTS
 from mimir.contract.recall import FROM_HOOK, RECALL_TOOL
 from mimir.contract.tools import INSTRUCTIONS
 from mimir.contract.wire import rendered
@@ -24,7 +25,8 @@ from mimir.server.services import Services
 
 log = logging.getLogger(__name__)
 _SERVER_INFO = {"name": "mimir", "version": version("mimir-well")}
-_OFFER = {"capabilities": {"tools": {"listChanged": False}}, "instructions": INSTRUCTIONS}
+_CAPABILITIES = {"tools": {"listChanged": False}, "prompts": {"listChanged": False}}
+_OFFER = {"capabilities": _CAPABILITIES, "instructions": INSTRUCTIONS}
 _CACHING = {"ttlMs": 300_000, "cacheScope": "public"}
 _ACCEPTED = Reply(202, b"")
 
@@ -95,6 +97,12 @@ class Dispatcher:
                 return self._call_tool(caller, params, headers, is_modern)
             case "tools/list", _:
                 return {"tools": listed_tools(), **(_CACHING if is_modern else {})}
+            case "prompts/list", _:
+                return {"prompts": [prompt.listed() for prompt in PROMPTS.values()], **(_CACHING if is_modern else {})}
+            case "prompts/get", _:
+                if prompt := PROMPTS.get(str(params.get("name"))):
+                    return prompt.result()
+                raise RpcError(INVALID_PARAMS, f"The prompts are {' and '.join(PROMPTS)}.", 400 if is_modern else 200)
             case "server/discover", True:
                 return {"supportedVersions": revisions.SUPPORTED, **_OFFER, **_CACHING}
             case "initialize", False:
@@ -103,7 +111,7 @@ class Dispatcher:
                 return {"protocolVersion": spoken, "serverInfo": _SERVER_INFO, **_OFFER}
             case "ping", False:
                 return {}
-        message = f"There is no method {printable(method, 60)}. This server has tools/list and tools/call."
+        message = f"There is no method {printable(method, 60)}. This server has tools and prompts."
         raise RpcError(replies.METHOD_NOT_FOUND, message, 404 if is_modern else 200, code="not_found")
 
     def _call_tool(self, caller: Caller, params: Json, headers: Mapping[str, str], is_modern: bool) -> Json:

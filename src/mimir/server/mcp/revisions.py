@@ -37,7 +37,7 @@ def is_modern(method: str, params: Json, headers: Mapping[str, str]) -> bool:
             f"This server speaks {', '.join(SUPPORTED)}.",
         )
     expected: dict[str, Any] = {VERSION_HEADER: version, "mcp-method": method}
-    if method == "tools/call":
+    if method in ("tools/call", "prompts/get"):
         expected["mcp-name"] = params.get("name")
     for header, value in expected.items():
         sent = headers.get(header)
