@@ -103,9 +103,9 @@ def test_bad_lines_get_errors_and_the_bridge_goes_on(ann):
     odd = {"jsonrpc": "2.0", "id": 5, "method": "tools/call", "params": {"name": "memory_write", "arguments": [1]}}
     notification = {"jsonrpc": "2.0", "method": "notifications/initialized"}
     replies = ann.bridge("{not json", "", "7", "x" * (REQUEST_BYTES + 9), notification, odd, [ping, notification], ping)
-    assert [reply["error"]["code"] for reply in replies[:4]] == [-32700, -32600, -32600, -32602]
+    assert [reply["error"]["code"] for reply in replies if "error" in reply] == [-32700, -32600, -32600, -32602]
     pong = {"jsonrpc": "2.0", "id": "p", "result": {}}
-    assert replies[4:] == [[pong], pong]
+    assert [reply for reply in replies if "error" not in reply] == [[pong], pong]
 
 
 def test_a_refused_key_is_answered_under_the_requests_own_id(ann):

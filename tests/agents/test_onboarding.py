@@ -1,13 +1,17 @@
 """The prompts and commands that fill a project's memory on its first day."""
 
+import asyncio
 import json
 import random
 import re
 import secrets
 
+import mcp
+import pytest
+
 from mimir.agents.onboarding.excerpts import excerpts_of
 from mimir.contract.agents.history import Command, Prompt, Reply
-from tests.support.machine import Machine
+from tests.support.machine import MIMIR, Machine, stand_in, teammate
 from tests.support.real_agents import Say, Shell
 
 CORRECTION = "No, we never use npm here. Use pnpm, with the token {token}"
@@ -92,3 +96,41 @@ def test_routine_work_gives_no_excerpt():
         Reply("No, we never use that. Remember this."),
     ]
     assert excerpts_of(steps) == []
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_the_sdk_gets_the_prompts_that_the_commands_print(server, tmp_path, mode):
+    machine = teammate(server, tmp_path)
+    claude_session(machine, "a", "Remember that deploys wait for the freeze.")
+    start = mcp.StdioServerParameters(command=MIMIR, args=["mcp"], cwd=machine.cwd, env=machine.env)
+
+    async def prompts():
+        async with mcp.Client(start, mode=mode) as client:
+            with pytest.raises(mcp.MCPError, match="onboard and learn"):
+                await client.get_prompt("other")
+            names = [prompt.name for prompt in (await client.list_prompts()).prompts]
+            return {name: (await client.get_prompt(name)).messages[0].content.text + "\n" for name in names}
+
+    texts = asyncio.run(prompts())
+    assert texts == {name: machine.run(name).stdout for name in ("onboard", "learn")}
+    assert "wait for the freeze" in texts["learn"]
+
+
+def test_learn_sends_the_server_nothing(machine, server):
+    machine.checkout()
+    claude_session(machine, "a", "Remember that deploys wait for the freeze.")
+    get = {"jsonrpc": "2.0", "id": 1, "method": "prompts/get", "params": {"name": "learn"}}
+    with stand_in(lambda _: (500, {}, b"")) as (url, seen):
+        (reply,) = machine.bridge(get, MIMIR_URL=url, MIMIR_TOKEN="key")
+        machine.run("learn", MIMIR_URL=url, MIMIR_TOKEN="key")
+    assert "wait for the freeze" in str(reply["result"])
+    assert seen == []
+    assert b"Run `mimir learn`" in server.agent().post(get)[2]
+
+
+@pytest.mark.parametrize("real_agent", ["claude-code"], indirect=True)
+def test_the_learn_prompt_is_a_slash_command(real_agent, server, tmp_path):
+    machine = teammate(server, tmp_path)
+    machine.run("connect", real_agent.name)
+    claude_session(machine, "a", "Remember that deploys wait for the freeze.")
+    assert "wait for the freeze" in real_agent.run(machine, "/mcp__mimir__learn").received

@@ -18,8 +18,9 @@ def agent_options(command: Command) -> Command:
 
 
 @click.command()
+@click.option("--roots", is_flag=True, help="Ask the editor which checkout it has open.")
 @agent_options
-def mcp(**given: Any) -> None:
+def mcp(roots: bool, **given: Any) -> None:
     """Serve MCP on standard input and output, for the repo of this checkout, and mark stale memories.
 
     Example: mimir mcp --url https://mimir.example.com
@@ -33,7 +34,9 @@ def mcp(**given: Any) -> None:
         open_client(options, embed_in_background=True) as client,
         answering_hooks(client, options),
     ):
-        Bridge(client.link, output).serve(sys.stdin.buffer)
+        Bridge(client.connection, output, follow_roots=roots and not (given["repo"] or given["project"])).serve(
+            sys.stdin.buffer
+        )
 
 
 def given_options(options: dict[str, Any]) -> handoff.Options:

@@ -145,6 +145,8 @@ def _place(setup: Setup, checkout: Checkout | None, scope: list[str]) -> list[st
     agent = setup.agent
     if reference := agent.workspace_reference if setup.root else agent.user_workspace_reference:
         return ["--dir", reference, *scope]
+    if agent.workspace_reference:
+        return ["--roots"]
     if not agent.instruction_file:  # it opens no folder, so the entry is tied to this one
         return [*(["--dir", str(checkout.root)] if checkout else []), *scope]
     return scope if agent.project_file else []  # one entry serves every folder, and the instructions name the project

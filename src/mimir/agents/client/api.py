@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import msgspec
 
-from mimir.agents.client.link import Endpoint, Link, failure, request
+from mimir.agents.client.connection import Connection, Endpoint
 from mimir.agents.client.remote import RemoteEndpoint
 from mimir.agents.client.servers import choose_server
 from mimir.agents.errors import CheckoutError
 from mimir.agents.git.checkout import Checkout
 from mimir.contract import results
 from mimir.contract.arguments import Cite, File, Kind, Verdict
-from mimir.contract.errors import InvalidParams, RateLimited, Unavailable
+from mimir.contract.errors import InvalidParams, RateLimited
 from mimir.contract.repos import repo_key
 
 if TYPE_CHECKING:
@@ -72,7 +72,8 @@ class Client:
         else:
             endpoint = self.local = self._cleanup.enter_context(_local_endpoint(embed_in_background))
         self._unsure_of_checkout = bool(self.checkout and not own_repo and not for_agent)
-        self.link = Link(endpoint, self.repo, project, None if self._unsure_of_checkout else self.checkout, folder)
+        checkout = None if self._unsure_of_checkout else self.checkout
+        self.connection = Connection(endpoint, self.repo, project, checkout, folder)
 
     def search(self, query: str, *, path_prefix: str | None = None, limit: int | None = None) -> results.Search:
         self._adopt_checkout()
@@ -86,7 +87,7 @@ class Client:
         return self._call("memory_digest", results.Digest, **arguments)
 
     def read(self, path: str, *, level: Literal["L0", "L1", "L2"] = "L2", version: int | None = None) -> results.Memory:
-        """With its whole body, however many pages that takes."""
+        """Reads a memory with its whole body, however many pages that takes."""
         self._adopt_checkout()
         memory = page = self._call("memory_read", results.Memory, path=path, level=level, version=version)
         while page.next_offset:
@@ -167,7 +168,7 @@ class Client:
     def in_foreign_checkout(self) -> bool:
         """Whether the project that was named plainly belongs to a repo other than this checkout's."""
         self._adopt_checkout()
-        if not self.checkout or self.link.checkout:
+        if not self.checkout or self.connection.checkout:
             return False
         project = self.info().project if self.project else None
         return not self.checkout.could_be(project.repo if project else self.repo)
@@ -182,11 +183,11 @@ class Client:
         self.close()
 
     def _adopt_checkout(self) -> None:
-        """Another project's citations say nothing about the checkout that we happen to stand in."""
+        """Starts to check citations against this checkout, if the project that was named is its own."""
         if self._unsure_of_checkout and self.checkout:
             own = self.checkout.known_repo
-            if own and (self.link.project_name(repo=own) == self.project if self.project else own == self.repo):
-                self.link.checkout = self.checkout
+            if own and (self.connection.project_name(repo=own) == self.project if self.project else own == self.repo):
+                self.connection.checkout = self.checkout
             self._unsure_of_checkout = False
 
     def _call(self, tool: str, result: type[R], **arguments: Any) -> R:
@@ -196,22 +197,13 @@ class Client:
             raise InvalidParams(f"{error}.") from None
         for _ in range(_MOST_WAITS):
             try:
-                return self._call_once(tool, result, given)
+                return self.connection.call(tool, result, given)
             except RateLimited as limit:
                 if not self.on_wait or limit.retry_after > _LONGEST_WAIT:
                     raise
                 self.on_wait(seconds := max(limit.retry_after, 1))
                 time.sleep(seconds)
-        return self._call_once(tool, result, given)
-
-    def _call_once(self, tool: str, result: type[R], arguments: dict[str, Any]) -> R:
-        reply = self.link.send(request(tool, arguments)) or {}
-        if "error" in reply:
-            raise failure(reply)
-        try:
-            return msgspec.convert(reply.get("result"), result)
-        except msgspec.ValidationError as error:
-            raise Unavailable(f"The reply to {tool} is not Mimir's ({error}). Check the address.") from None
+        return self.connection.call(tool, result, given)
 
 
 def _local_endpoint(embed_in_background: bool) -> "LocalEndpoint":

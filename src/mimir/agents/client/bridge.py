@@ -3,92 +3,114 @@
 import logging
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any, BinaryIO
 
 import msgspec
 
-from mimir.agents.client.link import Link, modern_version, tool_call
-from mimir.agents.client.marks import Json
-from mimir.contract.errors import Internal, InvalidParams, ServiceError, TooLarge
+from mimir.agents.client import jsonrpc
+from mimir.agents.client.connection import Connection
+from mimir.agents.client.jsonrpc import INVALID_REQUEST, PARSE_ERROR, Json, error_reply
+from mimir.agents.client.ordering import OrderedCalls, Respond
+from mimir.agents.client.roots import Roots
+from mimir.contract.errors import Internal, InvalidParams, TooLarge
 from mimir.contract.limits import BATCH_REQUESTS, REQUEST_BYTES
+from mimir.contract.prompts import LEARN
 from mimir.errors import MimirError
 
 log = logging.getLogger(__name__)
-_PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
-_THREADS = 8
 
 
 class Bridge:
-    """Reads run side by side. Anything else finishes before the next line is taken, so a read sees earlier writes."""
+    """Relays an agent's requests. The thread that reads them never waits for the server.
 
-    def __init__(self, link: Link, output: BinaryIO) -> None:
-        self._link = link
+    So `ping` is answered and a cancellation is seen, even while the server hangs.
+    """
+
+    def __init__(self, connection: Connection, output: BinaryIO, follow_roots: bool = False) -> None:
+        self._connection = connection
         self._output = output
         self._output_lock = threading.Lock()
-        self._reads: set[str] = set()  # the tools that the server has listed as read-only
+        self._calls = OrderedCalls()
+        self._roots = Roots(connection, self._emit) if follow_roots else None
 
     def serve(self, source: BinaryIO) -> None:
-        """Returns when the input has ended and every request has its reply."""
-        with ThreadPoolExecutor(_THREADS) as pool:
-            for message in self._messages(source):
-                if isinstance(message, dict) and tool_call(message)[0] in self._reads:
-                    pool.submit(self._handle, message)
-                else:
-                    self._handle(message)
+        """Returns when the input has ended, and every request that was not cancelled has its reply."""
+        for message in self._messages(source):
+            if isinstance(message, list) and 0 < len(message) <= BATCH_REQUESTS:
+                self._receive_batch(message)
+            else:
+                self._receive(message, self._emit)
+        self._calls.finish()
 
     def _messages(self, source: BinaryIO) -> Iterator[Any]:
         while line := source.readline(REQUEST_BYTES + 1):
             if len(line) > REQUEST_BYTES:
                 while line and not line.endswith(b"\n"):
                     line = source.readline(REQUEST_BYTES)
-                self._emit(_error({}, TooLarge(f"A request has at most {REQUEST_BYTES:,} bytes."), _INVALID_REQUEST))
+                too_large = TooLarge(f"A request has at most {REQUEST_BYTES:,} bytes.")
+                self._emit(error_reply({}, too_large, INVALID_REQUEST))
             elif line.strip():
                 try:
                     yield msgspec.json.decode(line.decode("utf-8-sig"))
                 except (ValueError, RecursionError, msgspec.DecodeError) as error:
-                    self._emit(_error({}, InvalidParams(f"The line is not JSON: {error}."), _PARSE_ERROR))
+                    self._emit(error_reply({}, InvalidParams(f"The line is not JSON: {error}."), PARSE_ERROR))
 
-    def _handle(self, message: object) -> None:
-        if isinstance(message, list) and 0 < len(message) <= BATCH_REQUESTS:
-            self._emit([reply for item in message if (reply := self._answer(item))])
-        else:
-            self._emit(self._answer(message))
+    def _receive_batch(self, messages: list[object]) -> None:
+        replies: list[Json | None] = []
+        lock = threading.Lock()
 
-    def _answer(self, message: object) -> Json | None:
+        def collect(reply: Json | None) -> None:
+            with lock:
+                replies.append(reply)
+                if len(replies) == len(messages):
+                    self._emit([reply for reply in replies if reply])
+
+        for message in messages:
+            self._receive(message, collect)
+
+    def _receive(self, message: object, respond: Respond) -> None:
+        """Calls `respond` once, now or later: with the reply, or with None if there is to be none."""
         if not isinstance(message, dict):
             problem = InvalidParams(f"Send a JSON-RPC object, or a batch of at most {BATCH_REQUESTS}.")
-            return _error({}, problem, _INVALID_REQUEST)
-        if "id" not in message or "result" in message or "error" in message:
-            return None  # a stateless server has no use for a notification or a response
-        if message.get("method") == "ping" and not modern_version(message):
-            return {"jsonrpc": "2.0", "id": message["id"], "result": {}}  # the bridge lives, even if the server is down
+            respond(error_reply({}, problem, INVALID_REQUEST))
+            return
+        if self._roots and self._roots.notice(message):
+            self._calls.add(None, self._roots.follow, lambda _: None, writes=True)
+        match message:
+            case {"method": "notifications/cancelled", "params": {"requestId": request_id}}:
+                self._calls.cancel(request_id)
+                respond(None)
+            case _ if "id" not in message or "result" in message or "error" in message:
+                respond(None)  # a stateless server has no use for a notification or a response
+            case {"method": "ping"} if not jsonrpc.modern_version(message):
+                respond(jsonrpc.result_reply(message, {}))
+            case _:
+                self._calls.add(message["id"], partial(self._answer, message), respond, jsonrpc.may_write(message))
+
+    def _answer(self, request: Json) -> Json | None:
         try:
-            reply = self._link.send(message)
+            reply = self._learn(request) or self._connection.relay(request)
         except MimirError as error:
             log.warning("mimir: %s", error)
-            return _error(message, error)
+            return error_reply(request, error)
         except Exception:
             log.exception("A request failed")
-            return _error(message, Internal("The Mimir bridge failed. Its log has the cause."))
-        if reply and message.get("method") == "tools/list":
-            listed = reply.get("result", {}).get("tools", ())
-            self._reads = {tool["name"] for tool in listed if tool.get("annotations", {}).get("readOnlyHint")}
-        return reply and {**reply, "id": message["id"]}
+            return error_reply(request, Internal("The Mimir bridge failed. Its log has the cause."))
+        return reply and {**reply, "id": request["id"]}
 
-    def _emit(self, reply: Json | list[Json] | None) -> None:
-        if reply:
+    def _learn(self, request: Json) -> Json | None:
+        """Answers a request for the `learn` prompt here, so that no transcript goes to the server."""
+        match request:
+            case {"method": "prompts/get", "params": {"name": LEARN.name}} if checkout := self._connection.checkout:
+                from mimir.agents.onboarding.excerpts import learn_prompt
+
+                return jsonrpc.result_reply(request, LEARN.result(learn_prompt(checkout.root)))
+        return None
+
+    def _emit(self, message: Json | list[Json] | None) -> None:
+        if message:
             with self._output_lock, suppress(BrokenPipeError):
-                self._output.write(msgspec.json.encode(reply) + b"\n")
+                self._output.write(msgspec.json.encode(message) + b"\n")
                 self._output.flush()
-
-
-def _error(message: Json, error: MimirError, number: int = _INTERNAL_ERROR) -> Json:
-    code = error.code if isinstance(error, ServiceError) else Internal.code
-    head = {"jsonrpc": "2.0", "id": message.get("id")}
-    text = f"{code}: {error}"
-    if modern_version(message) and tool_call(message)[0]:
-        content = [{"type": "text", "text": text}]
-        return {**head, "result": {"content": content, "isError": True, "resultType": "complete"}}
-    return {**head, "error": {"code": number, "message": text, "data": {"code": code}}}

@@ -1,63 +1,59 @@
-"""Stale marks on tool results, as they travel on the wire. What the checkout shows overrides a stored verdict."""
+"""Marks stale memories in tool results. What the checkout shows overrides the verdict that the server stored."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
-
-import msgspec
 
 from mimir.agents.errors import CheckoutError
 from mimir.agents.git.checkout import Checkout
 from mimir.agents.git.citations import stale_cites, verdict
+from mimir.contract import results
 from mimir.contract.arguments import Cite, StaleCite
 from mimir.contract.errors import InvalidParams
-from mimir.contract.results import STALE_MARK
 
-Json = dict[str, Any]
-ASK_FOR_CITES = ("memory_search", "memory_digest")
-MARKED = (*ASK_FOR_CITES, "memory_read")
-
-
-def mark(checkout: Checkout, tool: str, result: Json, keep_cites: bool) -> None:
-    """Changes both copies of the payload: the fields of the result, and the JSON in its first text block."""
-    cites = [cite for holder in _holders(tool, result) for cite in _cites(holder)]
-    if not cites:
-        return
-    block = result["content"][0]
-    shown = msgspec.json.decode(block["text"])
-    with suppress(CheckoutError):  # if git fails, the stored verdicts stand
-        stale = stale_cites(checkout, cites)
-        for payload in (result, {"results": shown} if tool == "memory_search" else shown):
-            if tool == "memory_digest":
-                _mark_lines(payload, stale)
-            else:
-                _mark_memories(_holders(tool, payload), stale)
-    if not keep_cites and tool in ASK_FOR_CITES:
-        for part in (result, *result.get("results", ()), *(shown if isinstance(shown, list) else [shown])):
-            part.pop("cites", None)
-            part.pop("cited", None)
-    block["text"] = msgspec.json.encode(shown).decode()
+# The tools whose results depend on the checkout.
+RESULT_TYPES: dict[str, type[results.Result]] = {
+    "memory_search": results.Search,
+    "memory_digest": results.Digest,
+    "memory_read": results.Memory,
+    "memory_write": results.Written,
+    "memory_edit": results.Written,
+}
+CITES_ON_REQUEST = ("memory_search", "memory_digest")
 
 
-def point_to_superproject(checkout: Checkout, digest: Json) -> None:
+def mark(checkout: Checkout, result: results.Result, written_cites: list[Cite]) -> None:
+    # If git fails, the stored verdicts stand, and a write that has landed does not look failed.
+    with suppress(CheckoutError):
+        match result:
+            case results.Search():
+                _mark_memories(checkout, result.results)
+            case results.Memory():
+                _mark_memories(checkout, [result])
+            case results.Digest():
+                _mark_lines(checkout, result)
+            case results.Written():
+                _warn_of_misquotes(checkout, result, written_cites)
+
+
+def drop_cites(result: results.Result) -> None:
+    """Removes the citations that were asked for only to be checked."""
+    if isinstance(result, results.Digest):
+        result.cited = []
+    elif isinstance(result, results.Search):
+        for match in result.results:
+            match.cites = []
+
+
+def point_to_superproject(checkout: Checkout, digest: results.Digest) -> None:
     """Says in an empty digest that a submodule's parent has a memory of its own, which is likely the one wanted."""
-    if digest.get("shown") or digest.get("omitted"):
+    if digest.shown or digest.omitted:
         return
     with suppress(CheckoutError, InvalidParams):
         if (parent := checkout.superproject()) and (repo := parent.known_repo):
-            block = digest["content"][0]
-            digest["text"] += (
+            digest.text += (
                 f"\nThis checkout is a submodule of {repo}, whose memory is separate. "
                 f'To use that, pass repo "{repo}" to a tool, or --repo to a command.'
             )
-            block["text"] = msgspec.json.encode(msgspec.json.decode(block["text"]) | {"text": digest["text"]}).decode()
-
-
-def warn_of_stale_cites(checkout: Checkout, cites: list[Cite], result: Json) -> None:
-    """Tells a writer at once about a misquote, which would otherwise mark the new memory stale."""
-    if found := verdict(cites, stale_cites(checkout, cites)):
-        warning = f"Saved, but already stale: {'; '.join(map(in_words, found))}. Write it again with exact cites."
-        result["hint"] = f"{result['hint']} {warning}" if result.get("hint") else warning
-        result["content"][1:] = [{"type": "text", "text": result["hint"]}]
 
 
 def in_words(cite: StaleCite) -> str:
@@ -66,26 +62,29 @@ def in_words(cite: StaleCite) -> str:
     return f"{cite.file} is gone" if cite.reason == "file_gone" else f"the quote is not in {cite.file}"
 
 
-def _holders(tool: str, payload: Json) -> list[Json]:
-    """The parts of a payload that may have `cites`. Those of an included project cite another repository."""
-    parts = [payload] if tool == "memory_read" else payload.get("results") or payload.get("cited") or []
-    return [part for part in parts if not part.get("project")]
+def _mark_memories(checkout: Checkout, memories: Sequence[results.Match | results.Memory]) -> None:
+    # Those of an included project cite another repository.
+    citing = [memory for memory in memories if memory.cites and not memory.project]
+    stale = _stale(checkout, [cite for memory in citing for cite in memory.cites])
+    for memory in citing:
+        found = verdict(memory.cites, stale)
+        memory.stale = results.Staleness(cites=found) if found else None
 
 
-def _cites(holder: Json) -> list[Cite]:
-    return [Cite(cite["file"], cite.get("quote")) for cite in holder.get("cites", ())]
+def _mark_lines(checkout: Checkout, digest: results.Digest) -> None:
+    stale = _stale(checkout, [cite for cited in digest.cited for cite in cited.cites])
+    lines = digest.text.split("\n")
+    for cited in digest.cited:
+        line = lines[cited.line].removesuffix(results.STALE_MARK)
+        lines[cited.line] = line + results.STALE_MARK if verdict(cited.cites, stale) else line
+    digest.text = "\n".join(lines)
 
 
-def _mark_memories(memories: list[Json], stale: dict[Cite, StaleCite]) -> None:
-    for memory in memories:
-        memory.pop("stale", None)
-        if found := verdict(_cites(memory), stale):
-            memory["stale"] = {"cites": msgspec.to_builtins(found)}
+def _warn_of_misquotes(checkout: Checkout, written: results.Written, cites: list[Cite]) -> None:
+    if found := verdict(cites, _stale(checkout, cites)):
+        warning = f"Saved, but already stale: {'; '.join(map(in_words, found))}. Write it again with exact cites."
+        written.hint = f"{written.hint} {warning}" if written.hint else warning
 
 
-def _mark_lines(digest: Json, stale: dict[Cite, StaleCite]) -> None:
-    lines = digest["text"].split("\n")
-    for entry in digest["cited"]:
-        line = lines[entry["line"]].removesuffix(STALE_MARK)
-        lines[entry["line"]] = line + STALE_MARK if verdict(_cites(entry), stale) else line
-    digest["text"] = "\n".join(lines)
+def _stale(checkout: Checkout, cites: list[Cite]) -> dict[Cite, StaleCite]:
+    return stale_cites(checkout, cites) if cites else {}

@@ -3,18 +3,22 @@
 import http.client
 import os
 import re
+import selectors
 import socket
 import ssl
+import time
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 from mimir.agents.client.logins import is_loopback
 from mimir.contract.errors import Unauthorized, Unavailable
 
 _CONNECT_SECONDS = 10
+# After this, a proxy may be about to close a connection, or a firewall may have forgotten it.
+_IDLE_SECONDS = 30
 _LARGEST_REPLY = 256 * 1024 * 1024
 
 
@@ -32,48 +36,84 @@ class RemoteEndpoint:
         self._parts = urlsplit(url)
         self._key = key
         self._timeout = timeout
-        self._idle: list[http.client.HTTPConnection] = []
+        self._idle: list[tuple[http.client.HTTPConnection, float]] = []  # each with the time of its last use
 
-    def post(self, body: bytes, headers: Mapping[str, str]) -> Reply:
+    def post(self, body: bytes, headers: Mapping[str, str], repeatable: bool = False) -> Reply:
+        """Sends a request once. Only a `repeatable` one is sent again if a reused connection drops."""
         key = self._key()
         if not re.fullmatch(r"[!-~]+", key):
             raise Unauthorized("The key holds a space or a character that no key has. Copy it again.")
         headers = {**headers, "authorization": f"Bearer {key}", "content-type": "application/json"}
-        return self._request("POST", "/mcp", body, headers)
+        return self._request("POST", "/mcp", body, headers, repeatable)
+
+    def post_form(self, path: str, fields: Mapping[str, str]) -> Reply:
+        """Sends a form with no key, as OAuth's endpoints take it."""
+        headers = {"content-type": "application/x-www-form-urlencoded"}
+        return self._request("POST", path, urlencode(fields).encode(), headers, repeatable=False)
 
     def health(self) -> Reply:
-        return self._request("GET", "/health", None, {})
+        return self._request("GET", "/health", None, {}, repeatable=True)
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().close()
+            self._idle.pop()[0].close()
 
-    def _request(self, method: str, path: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
-        def exchange(connection: http.client.HTTPConnection) -> Reply:
-            try:
-                with suppress(BrokenPipeError, ConnectionResetError):  # a refusal may come before the body is read
-                    connection.request(method, self._parts.path + path, body, {**headers, "user-agent": "mimir"})
-                response = connection.getresponse()
-                reply = Reply(
-                    response.status,
-                    response.read(_LARGEST_REPLY),
-                    {name.lower(): value for name, value in response.getheaders()},
-                )
-            except BaseException:
-                connection.close()
-                raise
-            if response.will_close or not response.isclosed():
-                connection.close()
-            else:
-                self._idle.append(connection)
-            return reply
-
+    def _request(
+        self, method: str, path: str, body: bytes | None, headers: Mapping[str, str], repeatable: bool
+    ) -> Reply:
+        connection = None
         try:
-            with suppress(IndexError, ConnectionError, ssl.SSLEOFError):  # none is idle, or the server closed it
-                return exchange(self._idle.pop())
-            return exchange(self._connect())
+            connection = self._take_idle()
+            if connection and repeatable:
+                with suppress(ConnectionError, ssl.SSLEOFError):
+                    return self._exchange(connection, method, path, body, headers)
+                connection = None
+            connection = connection or self._connect()
+            return self._exchange(connection, method, path, body, headers)
         except (OSError, UnicodeError, http.client.HTTPException) as error:
-            raise Unavailable(f"Mimir at {self.url} cannot be reached: {_in_words(error)}") from error
+            doubt = (
+                " The change may have been made: look before you repeat it." if connection and not repeatable else ""
+            )
+            raise Unavailable(f"Mimir at {self.url} cannot be reached: {_in_words(error)}{doubt}") from error
+
+    def _exchange(
+        self,
+        connection: http.client.HTTPConnection,
+        method: str,
+        path: str,
+        body: bytes | None,
+        headers: Mapping[str, str],
+    ) -> Reply:
+        try:
+            with suppress(BrokenPipeError, ConnectionResetError):  # a refusal may come before the body is read
+                connection.request(method, self._parts.path + path, body, {**headers, "user-agent": "mimir"})
+            response = connection.getresponse()
+            reply = Reply(
+                response.status,
+                response.read(_LARGEST_REPLY),
+                {name.lower(): value for name, value in response.getheaders()},
+            )
+        except BaseException:
+            connection.close()
+            raise
+        if response.will_close or not response.isclosed():
+            connection.close()
+        else:
+            self._idle.append((connection, time.time()))
+        return reply
+
+    def _take_idle(self) -> http.client.HTTPConnection | None:
+        """A connection that was used lately, and that the other end has not closed."""
+        with suppress(IndexError), selectors.DefaultSelector() as selector:
+            while True:
+                connection, last_used = self._idle.pop()
+                selector.register(connection.sock, selectors.EVENT_READ)
+                # The wall clock, since a monotonic one stands still while a laptop sleeps.
+                if not selector.select(0) and time.time() - last_used < _IDLE_SECONDS:
+                    return connection
+                selector.unregister(connection.sock)
+                connection.close()
+        return None
 
     def _connect(self) -> http.client.HTTPConnection:
         secure = self._parts.scheme == "https"

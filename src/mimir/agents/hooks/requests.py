@@ -3,16 +3,13 @@
 from contextlib import suppress
 from typing import TypeVar
 
-import msgspec
-
 from mimir.agents.client.api import Client
-from mimir.agents.client.link import failure, request
 from mimir.agents.errors import CheckoutError
 from mimir.agents.git.citations import stale_cites
 from mimir.contract.recall import FROM_HOOK, RECALL_TOOL, Recall, Recalled
-from mimir.contract.results import Digest
+from mimir.contract.results import Digest, Result
 
-R = TypeVar("R")
+R = TypeVar("R", bound=Result)
 
 
 def fetch_digest(client: Client, budget_tokens: int | None) -> Digest:
@@ -32,9 +29,4 @@ def fetch_notes(client: Client, wanted: Recall) -> Recalled:
 
 
 def _call(client: Client, tool: str, result: type[R], arguments: object) -> R:
-    message = request(tool, msgspec.to_builtins(arguments))
-    message["params"]["_meta"] = {FROM_HOOK: True}
-    reply = client.link.send(message) or {}
-    if "error" in reply:
-        raise failure(reply)
-    return msgspec.convert(reply.get("result"), result)
+    return client.connection.call(tool, result, arguments, {FROM_HOOK: True})

@@ -23,7 +23,7 @@ class LocalEndpoint:
         settings = Settings.from_environment()
         return bool(settings.database_url) or settings.sqlite_path.exists()
 
-    def post(self, body: bytes, headers: Mapping[str, str]) -> Reply:
+    def post(self, body: bytes, headers: Mapping[str, str], repeatable: bool = False) -> Reply:
         try:
             check_size("The request", len(body), REQUEST_BYTES, "bytes")
             return self._dispatcher.post(self._services.users.local_caller(), body, headers)
