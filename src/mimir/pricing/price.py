@@ -96,15 +96,15 @@ class Price:
         self.max_output_tokens = max_output_tokens
         self._cards = _cards(rates)
         # (threshold, input rate, output rate, exact fee), highest first.
-        self._steps = [
+        self.text_steps = tuple(
             (above, card["input"], card["output"], card.get("request", 0) * MILLION)
             for above, card in self._cards[None]
-        ]
+        )
         # The plain rates, and the most input that they hold for.
-        self.flat = self._steps[-1][1:]
-        self.flat_until = self._steps[-2][0] if len(self._steps) > 1 else sys.maxsize
+        self.flat = self.text_steps[-1][1:]
+        self.flat_until = self.text_steps[-2][0] if len(self.text_steps) > 1 else sys.maxsize
         self._has_reasoning_rate = any(name.startswith("reasoning") for name in rates)
-        self.free = not any(any(step[1:]) for step in self._steps)
+        self.free = not any(any(step[1:]) for step in self.text_steps)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Price, (
@@ -150,10 +150,15 @@ class Price:
 
     def text_rates(self, input_tokens: int) -> tuple[int, int, int]:
         """The input rate, output rate and exact fee of a plain call with this much input."""
-        for above, input_rate, output_rate, fee in self._steps:
+        for above, input_rate, output_rate, fee in self.text_steps:
             if input_tokens > above:
                 return input_rate, output_rate, fee
         return self.flat
+
+    def exact_text_cost(self, input_tokens: int, output_tokens: int) -> int:
+        """The cost of a call with only uncached text, in millionths of a microdollar."""
+        input_rate, output_rate, fee = self.text_rates(input_tokens)
+        return input_tokens * input_rate + output_tokens * output_rate + fee
 
     def plain_cost(self, usage: Usage) -> int | None:
         """The cost of text and cache tokens at standard rates, or None if the usage needs a `quote`."""

@@ -1,22 +1,18 @@
 """The models on offer, and which of them are allowed."""
 
-import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
 from mimir.errors import InvalidConfig
-from mimir.pricing.price import Price
-from mimir.pricing.pricing import FREE, Pricing
+from mimir.pricing.pricing import Pricing
 from mimir.routing.candidate import Candidate, Verdict
 from mimir.routing.descriptor import CAPABILITIES, Capability
+from mimir.routing.offers import Offers
 from mimir.validation import Count, Name, Positive, convert, describe, known_keys, one_of
 
 Resolver = Callable[[str], object]
-# position, entry, capabilities, p50, window, price, then the price's flat_until, input rate, output rate and fee
-Offer = tuple[int, "Entry", frozenset[Capability], int, int, Price | None, int, int, int, int]
-_LOCAL_PRICE = Price("local", FREE)
 
 
 class _AsListed(frozenset[Capability]):
@@ -90,7 +86,7 @@ class Catalog:
         for position, entry in enumerate(self.entries):
             if entry.priced_as not in (None, other := self.priced_as.get(entry.model)):
                 raise InvalidConfig(f"catalog[{position}].priced_as", f"another entry prices this model as {other!r}")
-        self._offers: tuple[Pricing | None, list[Offer]] = None, []
+        self._offers: tuple[Pricing, Offers] | None = None
         self.all_ranked = tuple(Candidate(entry.id, Verdict.RANKED) for entry in self.entries)
 
     @classmethod
@@ -98,15 +94,12 @@ class Catalog:
         """Check a list of mappings. `resolver` turns a model into its `model_spec`, or None if unknown."""
         return cls(entries, resolver)
 
-    def offers(self, pricing: Pricing) -> list[Offer]:
-        # Neither entries nor prices change, so they are joined once, in the order that breaks ties.
-        joined_with, offers = self._offers
-        if joined_with is not pricing:
-            in_tie_order = sorted(enumerate(self.entries), key=lambda pair: _tie_key(pair[1]))
-            prices = pricing.with_priced_as(self.priced_as)
-            offers = [_offer(position, entry, prices) for position, entry in in_tie_order]
-            self._offers = pricing, offers
-        return offers
+    def offers(self, pricing: Pricing) -> Offers:
+        # Neither entries nor prices change, so they are joined once.
+        joined = self._offers
+        if joined is None or joined[0] is not pricing:
+            joined = self._offers = pricing, Offers(self.entries, pricing.with_priced_as(self.priced_as))
+        return joined[1]
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(self.entries)
@@ -142,20 +135,6 @@ class Policy(msgspec.Struct, frozen=True):
         if self.allowed_models is not None:
             models = convert(self.allowed_models, frozenset[str], "policy.allowed_models", InvalidConfig)
             msgspec.structs.force_setattr(self, "allowed_models", models)
-
-
-def _tie_key(entry: Entry) -> tuple[bool, int, int]:
-    return entry.p50_latency_ms is None, entry.p50_latency_ms or 0, entry.priority
-
-
-def _offer(position: int, entry: Entry, pricing: Pricing) -> Offer:
-    price, listed_window = pricing.lookup(entry.model)
-    window = entry.context_window or listed_window or sys.maxsize
-    if entry.runtime == "local":
-        price = price or _LOCAL_PRICE
-    rates = price or _LOCAL_PRICE  # an unpriced entry is excluded before its rates are read
-    able = entry.as_listed(pricing).capabilities
-    return position, entry, able, entry.p50_latency_ms or 0, window, price, rates.flat_until, *rates.flat
 
 
 def _entry(given: Entry | Mapping[str, Any], where: str, resolver: Resolver | None) -> Entry:

@@ -1,7 +1,5 @@
 """The decision itself: pure and deterministic."""
 
-from operator import itemgetter
-
 import msgspec
 
 from mimir.errors import InvalidConfig, InvalidDescriptor, InvalidUsage
@@ -9,11 +7,11 @@ from mimir.pricing.price import MILLION, Price, affordable, round_up
 from mimir.routing.candidate import Candidate, Code, Reason, Verdict
 from mimir.routing.catalog import Catalog, Entry, Policy
 from mimir.routing.descriptor import Descriptor
+from mimir.routing.offers import Offer, Offers
 from mimir.routing.snapshot import Snapshot
 from mimir.validation import instance, integer
 
 _INPUT_TYPES = Descriptor, Catalog, Policy, Snapshot
-_BY_COST = itemgetter(0)
 _CHOSEN, _EXCLUDED = Verdict.CHOSEN, Verdict.EXCLUDED
 
 
@@ -76,62 +74,72 @@ def decide(descriptor: Descriptor, catalog: Catalog, policy: Policy, snapshot: S
         instance(catalog, Catalog, "catalog", InvalidConfig)
         instance(policy, Policy, "policy", InvalidConfig)
         instance(snapshot, Snapshot, "snapshot", InvalidConfig)
-    needs = descriptor.capabilities or None
-    runtime = None if descriptor.runtime_preference == "any" else descriptor.runtime_preference
-    tolerance, bar = descriptor.latency_tolerance_ms, descriptor.quality_bar
-    passed_over = frozenset(descriptor.exclude) if descriptor.exclude else None
-    allowed, health = policy.allowed_models, snapshot.health or None
+    inputs = Inputs(descriptor, catalog, policy, snapshot)
     cap = descriptor.budget_ceiling_microdollars
     if snapshot.parent_remaining is not None:
         cap = max(0, min(cap, snapshot.parent_remaining))
-    exact_cap = cap * MILLION
     estimate = descriptor.expected_tokens
     # With no estimate, three tokens in and one out give the blended rate to rank by.
     tokens_in, tokens_out = (estimate.input, estimate.output) if estimate else (3, 1)
 
-    # One loop with the filters written in line: a function call for each would triple the time.
     candidates = list(catalog.all_ranked)
-    viable = []
-    offers = catalog.offers(snapshot.pricing)
-    for position, entry, able, p50, window, price, flat_until, input_rate, output_rate, fee in offers:
-        if needs is not None and not able.issuperset(needs):
-            reason = Reason(Code.CAPABILITY, [need for need in needs if need not in able])
+    every = catalog.offers(snapshot.pricing)
+    offers, by_tariff = _filter(every, inputs, candidates), every.costs(tokens_in, tokens_out)
+    costs = [by_tariff[each.tariff] for each in offers]
+    order = sorted(range(len(costs)), key=costs.__getitem__)  # stable, so ties keep the offers' order
+    while order and costs[order[-1]] > cap * MILLION and (estimate or not cap):
+        dearest = order.pop()
+        reason = Reason(Code.COST, {"projected": round_up(costs[dearest]) if estimate else None, "cap": cap})
+        candidates[offers[dearest].position] = Candidate(offers[dearest].entry.id, _EXCLUDED, reason)
+
+    if not order:
+        codes = dict.fromkeys(str(candidate.reason.code) for candidate in candidates if candidate.reason)
+        return NoCandidate(list(codes) or ["empty_catalog"], candidates, inputs)
+    cheapest = order.pop(0)
+    chosen, ranked = offers[cheapest], [offers[index].entry for index in order]
+    candidates[chosen.position] = Candidate(chosen.entry.id, _CHOSEN)
+    reasons = ["capability_match", "cheapest_viable" if estimate else "cheapest_by_rate"]
+    projected = round_up(costs[cheapest]) if estimate else None
+    return Decision(chosen.entry, ranked, reasons, candidates, projected, cap, chosen.price, inputs)
+
+
+def _filter(offers: Offers, inputs: Inputs, candidates: list[Candidate]) -> list[Offer]:
+    """Give the offers that pass every filter but cost, and write why each other one fails into `candidates`."""
+    descriptor, allowed, health = inputs.descriptor, inputs.policy.allowed_models, inputs.snapshot.health
+    needs, tolerance, bar = descriptor.capabilities, descriptor.latency_tolerance_ms, descriptor.quality_bar
+    runtime = None if descriptor.runtime_preference == "any" else descriptor.runtime_preference
+    size = descriptor.expected_tokens.input if descriptor.expected_tokens else 0
+    is_choosy = needs or descriptor.exclude or runtime or health or allowed is not None or bar is not None
+    if not is_choosy and offers.are_priced and offers.slowest <= tolerance and size <= offers.narrowest:
+        return offers.all
+
+    # One loop with the filters written in line: a function call for each would triple the time.
+    passed_over, passing = frozenset(descriptor.exclude), []
+    for offer in offers.all:
+        entry = offer.entry
+        if needs and not offer.capabilities.issuperset(needs):
+            reason = Reason(Code.CAPABILITY, [need for need in needs if need not in offer.capabilities])
         elif allowed is not None and entry.model not in allowed:
             reason = Reason(Code.POLICY, "model_not_allowed")
-        elif passed_over is not None and entry.id in passed_over:
+        elif passed_over and entry.id in passed_over:
             reason = Reason(Code.POLICY, "excluded")
         elif runtime is not None and runtime != entry.runtime:
             reason = Reason(Code.RUNTIME, runtime)
-        elif health is not None and health.get(entry.lane, "ok") != "ok":
+        elif health and health.get(entry.lane, "ok") != "ok":
             reason = Reason(Code.HEALTH, health[entry.lane])
-        elif p50 > tolerance:
-            reason = Reason(Code.LATENCY, p50)
-        elif tokens_in > window and estimate:
-            reason = Reason(Code.CONTEXT, window)
+        elif offer.p50 > tolerance:
+            reason = Reason(Code.LATENCY, offer.p50)
+        elif size > offer.window:
+            reason = Reason(Code.CONTEXT, offer.window)
         elif bar is not None and ((score := _score(entry, descriptor)) is None or score < bar):
             reason = Reason(Code.QUALITY, score)
-        elif price is None:
+        elif not offer.is_priced:
             reason = Reason(Code.UNPRICED, entry.model)
         else:
-            if tokens_in > flat_until:
-                input_rate, output_rate, fee = price.text_rates(tokens_in)
-            exact = tokens_in * input_rate + tokens_out * output_rate + fee
-            if exact <= exact_cap or (estimate is None and cap > 0):
-                viable.append((exact, entry, position, price))
-                continue
-            reason = Reason(Code.COST, {"projected": round_up(exact) if estimate else None, "cap": cap})
-        candidates[position] = Candidate(entry.id, _EXCLUDED, reason)
-
-    inputs = Inputs(descriptor, catalog, policy, snapshot)
-    if not viable:
-        codes = dict.fromkeys(str(candidate.reason.code) for candidate in candidates if candidate.reason)
-        return NoCandidate(list(codes) or ["empty_catalog"], candidates, inputs)
-    viable.sort(key=_BY_COST)  # stable, so ties keep the catalog's tie order
-    exact, entry, position, price = viable.pop(0)
-    candidates[position] = Candidate(entry.id, _CHOSEN)
-    reasons = ["capability_match", "cheapest_viable" if estimate else "cheapest_by_rate"]
-    projected = round_up(exact) if estimate else None
-    return Decision(entry, [row[1] for row in viable], reasons, candidates, projected, cap, price, inputs)
+            passing.append(offer)
+            continue
+        candidates[offer.position] = Candidate(entry.id, _EXCLUDED, reason)
+    return passing
 
 
 def _score(entry: Entry, descriptor: Descriptor) -> float | None:

@@ -54,8 +54,8 @@ def _cost(price: Price | None, asked: Descriptor) -> tuple[int, str]:
         return 0, "free"
     estimate = asked.expected_tokens
     tokens_in, tokens_out = (estimate.input, estimate.output) if estimate else (3, 1)
-    rate_in, rate_out, fee = price.text_rates(tokens_in)
-    exact = tokens_in * rate_in + tokens_out * rate_out + fee
+    rate_in, rate_out, _ = price.text_rates(tokens_in)
+    exact = price.exact_text_cost(tokens_in, tokens_out)
     rates = f"{dollars(rate_in)} in and {dollars(rate_out)} out for a million tokens"
     return exact, f"{dollars(round_up(exact))} for this estimate" if estimate else rates
 
