@@ -1,6 +1,16 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP mimir.test 127.0.0.1",  # loopback, which Chromium treats as plain HTTP on a LAN
+]
+
 settings.register_profile(
     "mimir", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -76,3 +86,13 @@ def real_agent(request, scripted_model):
 
 def new_url(request, database):
     return request.getfixturevalue("postgres").new_database() if database == "postgresql" else None
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    from tests.support.harness import require_program
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=require_program("chromium"), args=CHROMIUM_FLAGS)

@@ -1,6 +1,7 @@
 """The Routing pages."""
 
 from mimir.access.caller import CONSOLE
+from mimir.spend.money import rounded_column
 from tests.gateway.routed import User
 from tests.gateway.upstream import Script
 from tests.web.visitor import signed_in
@@ -18,8 +19,8 @@ def test_users_see_their_own_spend_and_decisions_and_admins_see_all(any_user, up
     for visitor in (signed_in(server, any_user.name), signed_in(server, is_admin=True)):
         spend = visitor.get("/routing", workflow=workflow)
         total = settled.cost_microdollars + cut.cost_microdollars
-        assert f"Spent $0.{total:06}".rstrip("0") in spend.text
-        assert f"assumed $0.{cut.cost_microdollars:06}".rstrip("0") in spend.text
+        money = rounded_column([total])
+        assert f"Spent {money(total)} Of that, assumed {money(cut.cost_microdollars)}" in spend.text
         assert all(name in spend.text for name in (any_user.key_name, "openai:gpt-test", workflow))
         assert workflow not in spend.html
         assert page in visitor.get("/routing/decisions", key=any_user.key_name).html
@@ -54,7 +55,7 @@ def test_the_catalog_shows_prices_and_health(user):
     text = signed_in(user.server).get("/routing/catalog").text
     assert "$2.500001 $10.000003" in text
     assert "unpriced: never placed" in text
-    assert "failure" in text.partition("acme:down")[2][:20]
+    assert "failure" in text.partition("down openai")[2][:20]
     assert "127.0.0.1" not in text
 
 
@@ -63,7 +64,8 @@ def test_trying_a_descriptor_leaves_no_record(user):
     asked = {"task_class": "x", "ceiling": "1", "latency": 100, "runtime": "managed"}
     text = visitor.get("/routing/try", **asked).text
     assert "Placed on openai:gpt-test" in text
-    assert "As cheap, but behind" in text
+    assert "As cheap, but gpt comes first in the catalog." in text
+    assert "The ceiling was not checked" in text
     assert "It is local, and the request asked for managed." in text
     assert "It lacks vision." in visitor.get("/routing/try", **asked, capability="vision").text
     assert "has no score for this task, and the bar is 0.5" in visitor.get("/routing/try", **asked, quality=0.5).text
@@ -73,9 +75,9 @@ def test_trying_a_descriptor_leaves_no_record(user):
 
 
 def test_only_an_admin_sets_a_budget(user):
-    form = {"key": user.key_name, "usd": "12.50", "per": "month"}
+    form = {"holder": "key", "name": user.key_name, "usd": "12.50", "per": "month"}
     assert signed_in(user.server, user.name).post("/routing/budgets", **form).status == 403
     admin = signed_in(user.server, is_admin=True)
     assert admin.post("/routing/budgets", **form | {"usd": "-1"}).status == 400
-    assert "has $12.50 left" in admin.submit("/routing/budgets", **form).text
+    assert "budget is now $12.50" in admin.submit("/routing/budgets", **form).text
     assert user.spend.budgets.get(CONSOLE, user.key_name).per == "month"

@@ -60,13 +60,14 @@ class Developer:
     def route(self, name=SONNET, format="anthropic", **options):
         return self.spend.direct.route(self.payer, name, format, **options)
 
-    def reserve(self, route=None, attempt=0, ledger=None, **bounds):
+    def request(self, route=None, attempt=0, **bounds):
         route = route or self.route()
         target = route.targets[attempt]
         bounds = {"input_tokens": 1000, "output_tokens": 1000, "without": _PLAIN} | bounds
-        return (
-            (ledger or self.spend.ledger).reserve(route.ticket(target), Demand(price=target.price, **bounds)).result()
-        )
+        return route.ticket(target), Demand(price=target.price, **bounds)
+
+    def reserve(self, route=None, attempt=0, ledger=None, **bounds):
+        return (ledger or self.spend.ledger).reserve(*self.request(route, attempt, **bounds)).result()
 
     def settle(self, reservation, usage=None, state=State.SETTLED, lane_status=200, retry_after=None, **how):
         lane = self.spend.config.router.catalog[reservation.ticket.entry_id].lane

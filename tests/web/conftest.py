@@ -1,20 +1,9 @@
 from typing import NamedTuple
 
 import pytest
-from playwright.sync_api import sync_playwright
 
-from tests.support.harness import Agent, Server, require_program
+from tests.support.harness import Agent, Server
 from tests.web.visitor import Visitor, signed_in
-
-CHROMIUM_FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--no-first-run",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP mimir.test 127.0.0.1",  # loopback, which Chromium treats as plain HTTP on a LAN
-]
 
 
 class Shop(NamedTuple):
@@ -44,9 +33,3 @@ def shop(server):
 @pytest.fixture
 def any_shop(any_server):
     return new_shop(any_server)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=require_program("chromium"), args=CHROMIUM_FLAGS)

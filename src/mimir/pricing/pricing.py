@@ -123,9 +123,10 @@ class Pricing:
 
     def _configured_rates(self, model: str) -> dict[str, int]:
         """Find the rates given for a model, under any spelling of its name."""
-        if model in self._configured:
-            return self._configured[model]
-        same = names.identity(model)
+        if model in self._configured or not self._configured:
+            return self._configured.get(model, {})
+        provider, spelled = names.identity(model)
+        same = provider or self._table.find(model).provider, spelled
         return next((rates for name, rates in self._configured.items() if names.identity(name) == same), {})
 
     def cost_microdollars(self, model: str, usage: object, *, service_tier: str | None = None) -> int:

@@ -192,7 +192,7 @@ def _reported_cost(fields: Mapping[str, Any]) -> int | None:
     dollars = [fields.get("cost")]
     if fields.get("is_byok"):
         dollars.append(_part(fields, "cost_details").get("upstream_inference_cost") or None)
-    amounts = [each for each in dollars if isinstance(each, int | float) and 0 <= each < 1e9]
+    amounts = [each for each in dollars if isinstance(each, int | float) and each is not True and 0 <= each < 1e9]
     return math.ceil(round(sum(amounts) * 1e6, 4)) if len(amounts) == len(dollars) else None
 
 
