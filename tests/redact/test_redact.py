@@ -110,6 +110,8 @@ def test_no_minted_key_slips_through():
         f"The token bug was fixed in {RANDOM.randbytes(20).hex()}; key: {RANDOM.randbytes(20).hex()}",
         "mysql -u root -p shop; docker run -p 3306:3306 mysql; curl -u $USER:$PASS https://acme.io",
         "| Setting | Password |\n|---|---|\n| db | see the vault |\n| cache | none |",
+        "We pass `&MY_GLOBAL.b`, and pass INSTALLDIRS=site2; my $pwd = CPAN::anycwd(); print(f'password={pw!r}')",
+        'HEX_PAT = "[0-9A-Fa-f]{1,4}"; token = "(?:{hex}:{hex}|{ipv4})"; arn:aws:secretsmanager:1:secret:aes128-1a2b3c',
         "All tests pass: 120/120. Second pass: python3.11. Tests that bypass: auth2step",
     ],
 )

@@ -13,7 +13,7 @@ _URL_PASSWORD = re.compile(
     r"""://(?P<user>[^\s/:"'<>\[\]`]*+):"""
     r"""(?P<secret>(?:[^\s:@"<>`]++|:(?!//))++(?:@[^\s/@"'<>`,]*+(?=@))*+)@(?!sha\d++:)(?=[\w\[$<{(/])"""
 )
-_URL_TOKEN = re.compile(r"://([A-Za-z0-9_-]{24,}+)(?::(?:x-oauth-basic)?)?@(?![\w.-]{0,40}sentry)")
+_URL_TOKEN = re.compile(r"https?://([A-Za-z0-9_-]{24,}+)(?::(?:x-oauth-basic)?)?@(?![\w.-]{0,40}sentry)")
 _SHORT_WORD = re.compile(r".{1,3}|[a-z]{4,5}|[A-Z]+(?:_[A-Z]+)+")
 _PORT = re.compile(r"(?:[0-9]{1,5}|\$[A-Z_]++|(?i:port))[/?#,;|)\]]")
 _PATH = re.compile(r"[\w.-]*+(?:/[\w.~-]*+)++(?:\?.*)?")

@@ -27,7 +27,8 @@ _REFERENCE = re.compile(
     r"|[\w.+-]++@[a-z0-9-]++(?:\.[a-z.]{2,}+$|:~)|[0-9]{4}-[0-9]{2}-[0-9]{2}|v?[0-9]++\.[0-9]"
     r"|[\w./-]+\.(?:pem|key|crt|p12|jks|json|ya?ml|txt|env)$"
 )
-_ESCAPES = re.compile(r"\\[xuU][0-9a-fA-F]{2}|\[\^?(?:a-z|A-Z|0-9)")  # bytes, or a regular expression
+# Bytes, a regular expression, a template or a call.
+_ESCAPES = re.compile(r"\\[xuU][0-9a-fA-F]{2}|\[\^?(?:a-z|A-Z|0-9)|\(\?[:P]|\{\{|\{\w++(?:![rsa])?\}|\(\)$")
 _CODE = re.compile(r"[!&*@:(\[]*+[A-Za-z_$][\w$]*+(?:(?:\??\.|->|::)[A-Za-z_$][\w$]*+)*+!?(?P<call>[(\[].*)?")
 _TERM = re.compile(
     r"(?i:argon2|bcrypt|scrypt|pbkdf2|scram|sha-?[0-9]|md5|base64|utf-?8|aes-?[0-9]|oauth2|x509|pkcs|rfc ?[0-9])"
@@ -63,7 +64,7 @@ def is_secret(value: str, strength: Strength, *, is_literal: bool = True) -> boo
     if is_stand_in(value):
         return False
     if strength == "token":
-        return is_random(value)
+        return is_random(value) and not re.search(r"[{}\[\]]", value)
     if len(value) >= 10 and is_random(value):
         return True
     # People choose passwords too, such as Summer2024! and hunter2.

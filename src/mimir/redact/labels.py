@@ -28,16 +28,17 @@ _SEPARATOR = re.compile(
             [ \t]*+:[ ]?(?:&?str|string)[ ]=                    # a typed variable
           | \s{1,40}+value(?:=|:) | ,\s{0,40}+"value":          # a name and a value, in XML, YAML or JSON
           | [ \t]{0,40}+(?:=>|::|[:?]?=(?!=)|[:：]|[ ]?[是は为])
+          | </key>\s{0,40}+<string>                             # a property list
           | >(?=[^<>\s]{1,4000}+</) | %3d                        # an element, or an escaped query
           | (?P<argument>(?<=["']),|\()(?=[ ]?["'])
         )
       | (?P<says>(?:[ ](?:for|of|on|in|to)(?:[ ][\w.@'-]{1,30}+){1,4}?|[ ]\([^()\n]{1,40}+\))?
-            (?:[ ](?:is|was)(?:[ ]now)?\b:?|:)
-          | [ ](?:set[ ]|changed[ ]|reset[ ])?to\b | [ \t]*+\| | [ ](?:[-–—→]|->)(?=[ ])
+            (?:(?:[ ]is|[ ]was|[ ]has[ ]been)?[ ](?:set|changed|reset|rotated)[ ]to\b | [ ](?:is|was)(?:[ ]now)?\b:? | :)
+          | [ ]to\b | [ \t]*+\| | [ ](?:[-–—→]|->)(?=[ ])
         )
       | (?=[ \t])
     )
-    (?:\*\*)?(?P<gap>[ \t]{0,40}+(?:(?:[>|]-?)?\r?\n[ \t]{1,40}+)?)(?:\*\*)?
+    (?:\*\*)?(?P<gap>[ \t]{0,40}+(?:\s{1,4}+```\w{0,9}+\s{1,40}+|(?:[>|]-?)?\r?\n[ \t]{1,40}+)?)(?:\*\*)?
     (?:[bru]?(?P<quote>\\?["'`“‘]))?
     (?:(?P<scheme>bearer|basic|token|bot|apikey|api-key|key|ssws|splunk)[ ]|base64:)?""",
     re.VERBOSE,
@@ -126,6 +127,8 @@ def _holds_secret(text: str, label: re.Match[str], separator: re.Match[str], val
         # In an environment file, a password may be plain words.
         is_phrase = strength == "password" and is_tight and name[1:].isupper() and re.fullmatch("[a-z-]{12,}", value)
         return not is_stand_in(value) if is_phrase else is_secret(value, strength, is_literal=is_literal)
+    if name.strip() in _SHORT_WORDS and not separator["says"]:
+        return False  # as in "we pass it on"
     is_announced = separator["says"] or is_quoted or name[0] == "-"
     if strength == "password" and is_announced and (len(label[1]) > 4 or not label[1].isascii()):
         return is_secret(value, strength, is_literal=is_literal)

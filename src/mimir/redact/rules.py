@@ -93,6 +93,7 @@ class Context(NamedTuple):
 
 _ARGUMENT = r"""["']?+((?<=")[^"\s]{4,200}+|(?<=')[^'\s]{4,200}+|[^\s"'`]{4,200}+)"""
 _SAME_COMMAND = r"(?:[ \t]++(?:\\\n|(?!curl|mysql|login)[^\s|]{1,200}+)(?<!;)){0,20}?[ \t]++"
+_SECOND_STRING = rf"""\(["'][^"'\s]{{1,80}}+["'], ?(?=["']){_ARGUMENT}"""  # after a user's name
 CONTEXTS = (
     Context("hooks.slack.com/", rf"hooks\.slack\.com/[a-z]{{8,9}}/(?:[A-Z0-9]{{6,24}}/){{2,3}}({ALNUM}{{20,}}+)"),
     Context("/api/webhooks/", rf"/api/webhooks/[0-9]{{17,20}}/({URL_SAFE}{{60,}}+)"),  # Discord
@@ -114,7 +115,14 @@ CONTEXTS = (
     Context("mongo", rf"mongo(?:sh|dump|restore){_SAME_COMMAND}-p {_ARGUMENT}", "password"),
     Context("ldap", rf"ldap[a-z]{{3,6}}{_SAME_COMMAND}-w {_ARGUMENT}", "password"),
     Context(":5432:", r":5432:[\w*-]{1,64}+:[\w*.-]{1,64}+:(\S{4,200}+)", "password"),  # .pgpass
-    Context("uth", rf"""(?:auth ?= ?|Auth)\(["'][^"'\s]{{1,80}}+["'], ?(?=["']){_ARGUMENT}""", "password"),
+    Context("auth", rf"auth ?= ?{_SECOND_STRING}", "password"),
+    Context("Auth(", rf"Auth{_SECOND_STRING}", "password"),
+    Context("Credential", rf"Credentials?{_SECOND_STRING}", "password"),
+    Context("login(", rf"login{_SECOND_STRING}", "password"),
+    Context("jwt.", rf"""jwt\.(?:sign|verify|encode|decode)\(\w{{1,40}}+, ?(?=["']){_ARGUMENT}"""),
+    Context("-stdin", rf"echo (?:-n )?{_ARGUMENT}\S? ?\|[^\n|]{{0,160}}-stdin", "password"),
+    Context("rabbitmqctl", rf"rabbitmqctl (?:add_user|change_password) \S{{1,80}}+ {_ARGUMENT}", "password"),
+    Context("smbclient", rf"smbclient{_SAME_COMMAND}-U ?[^\s%]{{1,80}}+%{_ARGUMENT}", "password"),
     Context("sshpass", rf"sshpass -p ?{_ARGUMENT}", "password"),
     Context("sqlcmd", rf"sqlcmd{_SAME_COMMAND}-P ?{_ARGUMENT}", "password"),
     Context("redis-cli", rf"redis-cli{_SAME_COMMAND}-a {_ARGUMENT}", "password"),
