@@ -20,7 +20,8 @@ _RULE = re.compile(r"([-=~^*_#+])\1{2,}+")
 _FENCE = re.compile(r"`{3,}+(?!.*`)|~~~$|~{3,}+(?=\w)|\$\$$")
 _MAIL_HEADERS = re.compile(r"(?:[A-Z][\w-]*+:.*+\n(?:[ \t]++\S.*+\n)*+){3,}+")
 _DIRECTIVE = re.compile(r"^\.\.(?: .*+)?\n(?:[ \t].*+\n|\n)*+", re.MULTILINE)
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)|(?<!\S)%%.*?%%(?!\S)", re.DOTALL)
+# Comments in HTML and in Obsidian, and a terminal's colour codes.
+_UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|(?<!\S)%%.*?%%(?!\S)|\x1b\[[0-9;]*+m", re.DOTALL)
 _DRAWER = re.compile(r"^[ \t]*+:(?:PROPERTIES|LOGBOOK):.*+\n(?:[ \t]*+(?::|CLOCK|[*-] State).*+\n?)*+", re.M | re.I)
 _PROPERTY = re.compile(r"(?:- )?([\w.-]++)::(?: ++(.*)|$)")
 _NOT_PROSE = re.compile(
@@ -88,7 +89,7 @@ def outline(body: str, name: str) -> Outline:
         pairs, text = _ASCIIDOC_ATTRIBUTE.findall(text), _rewritten(text, _ASCIIDOC)
     elif (headers := _MAIL_HEADERS.match(text)) and "\nTitle: " in f"\n{headers[0]}":  # as in a PEP
         pairs, text = re.findall(r"(?m)^(Title): (.*)", headers[0]), text[headers.end() :]
-    text = _DIRECTIVE.sub("", _COMMENT.sub("", text))
+    text = _DIRECTIVE.sub("", _UNSEEN.sub("", text))
     for line in text.lstrip().split("\n"):  # Logseq's page properties
         if not (found := _PROPERTY.match(line.strip())):
             break

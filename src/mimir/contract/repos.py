@@ -24,8 +24,9 @@ _HOST_ALIASES = {
 
 
 def repo_key(remote: str) -> str:
-    """Raises InvalidParams, without echoing the remote: it may hold a password."""
-    if len(remote) <= 4 * _REPO_CHARS and (key := _parse(remote.strip().lower())) and len(key) <= _REPO_CHARS:
+    """Gives a remote's key, or raises InvalidParams without echoing the remote, which may hold a password."""
+    key = _parse(remote.strip().lower()) if len(remote) <= 4 * _REPO_CHARS else None
+    if key and len(key) <= _REPO_CHARS and _parse(key) == key:  # the server parses a client's key again
         return key
     raise InvalidParams(
         "The repo is not a git remote. Give it as host/owner/repo, such as github.com/acme/shop, "
@@ -52,7 +53,7 @@ def _parse(remote: str) -> str | None:
 
 
 def _without_transport(host: str, segments: list[str]) -> tuple[str, list[str]]:
-    """Azure DevOps and Bitbucket Server spell one repo differently for https and for ssh."""
+    """Undoes what Azure DevOps and Bitbucket Server add to a repo's name for https or for ssh."""
     if host.endswith(".visualstudio.com"):
         organization = host.removesuffix(".visualstudio.com")
         host, segments = "dev.azure.com", [organization, *(name for name in segments if name != "defaultcollection")]
@@ -61,6 +62,5 @@ def _without_transport(host: str, segments: list[str]) -> tuple[str, list[str]]:
             return host, [segments[0], segments[2], segments[2]]
         segments = [name for name in segments if name != "_git"]
     prefix, length = ("v3", 4) if host == "dev.azure.com" else ("scm", 3)
-    return host, segments[1:] if len(segments) == length and segments[
-        0
-    ] == prefix and "gitlab" not in host else segments
+    has_prefix = len(segments) == length and segments[0] == prefix and "gitlab" not in host
+    return host, segments[1:] if has_prefix else segments
