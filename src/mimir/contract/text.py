@@ -9,6 +9,7 @@ from mimir.contract.files import is_export
 
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7")
+_HAS_NUL = "It holds a NUL character, as binary files and UTF-16 with no byte-order mark do."
 # Binary files, unmarked UTF-16 and ISO-2022 can all be valid UTF-8.
 _NOT_TEXT = re.compile(r"\x00|\x1b\$[@B()]")
 
@@ -53,10 +54,9 @@ def _read(data: bytes, encoding: str) -> str:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         if b"\0" in data and not name.startswith(("UTF-16", "UTF-32")):
-            raise InvalidParams("It is binary, or UTF-16 with no byte-order mark.") from None
+            raise InvalidParams(_HAS_NUL) from None
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InvalidParams(f"It is not {name}: line {line} has the byte 0x{error.object[error.start]:02X}.") from None
     if found := _NOT_TEXT.search(text):
-        cause = "binary, or UTF-16 with no byte-order mark" if found[0] == "\0" else "in an ISO-2022 encoding"
-        raise InvalidParams(f"It is {cause}.")
+        raise InvalidParams(_HAS_NUL if found[0] == "\0" else "It is in an ISO-2022 encoding.")
     return text
