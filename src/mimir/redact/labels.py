@@ -32,7 +32,7 @@ _SEPARATOR = re.compile(
           | >(?=[^<>\s]{1,4000}+</) | %3d                        # an element, or an escaped query
           | (?P<argument>(?<=["']),|\()(?=[ ]?["'])
         )
-      | (?P<says>(?:[ ](?:for|of|on|in|to)(?:[ ][\w.@'-]{1,30}+){1,4}?|[ ]\([^()\n]{1,40}+\))?
+      | (?P<says>(?:[ ](?:for|of|on|in|to|with|from|at|used|that|we|für|de|du|para|от|для)(?:[ ][\w.@'-]{1,30}+){1,4}?|[ ]\([^()\n]{1,40}+\))?
             (?:(?:[ ]is|[ ]was|[ ]has[ ]been)?[ ](?:set|changed|reset|rotated)[ ]to\b | [ ](?:is|was)(?:[ ]now)?\b:? | :)
           | [ ]to\b | [ \t]*+\| | [ ](?:[-–—→]|->)(?=[ ])
         )
@@ -56,9 +56,10 @@ _SHORTEST = 6
 # A word of its own, soon after a label, with nothing between them that calls it an id or a hash.
 _NEARBY = re.compile(
     r"""(?:(?!(?i:\bids?\b|id["':=]|name|hash|finger|sha|public|commit|version|request|\. ))[^\n]){0,60}?"""
-    r"""[ \t"'`(]([A-Za-z0-9][\w+/-]{19,200}+={0,2}+)(?![\w(@]|[.:]\w)"""
+    r"""[ \t"'`(]([A-Za-z0-9][\w+/!#%*^-]{11,200}+={0,2}+)(?![\w(@]|[.:]\w)"""
 )
 _PLAINLY_GENERATED = 9.0
+_SHORTEST_NEARBY: dict[Strength | None, int] = {"password": 12, "token": 20}
 
 _SQL_PASSWORD = re.compile(r"identified (?:with \w{1,40} )?by ['\"]([^\s'\"]{4,200}+)")
 _TABLE = re.compile(r"^(\|.*+)\n[|: -]{3,}+\r?\n((?:\|.*+\n?)++)", re.MULTILINE)
@@ -112,6 +113,8 @@ def _strength(text: str, lower: str, label: re.Match[str]) -> Strength | None:
 def _holds_secret(text: str, label: re.Match[str], separator: re.Match[str], value: str, strength: Strength) -> bool:
     if separator["scheme"] == "basic":
         return bool(re.fullmatch(r"[A-Za-z0-9+/]{8,}={0,2}", value)) and is_random(value)
+    if label[1].startswith("cred") and re.match(r"[\w.@-]+:", value):
+        return False  # a user's name comes first, and another rule finds the password
     is_quoted = bool(separator["quote"])
     name = text[max(0, label.start() - 1) : label.end()]
     is_tight = separator[0] == "="
@@ -133,7 +136,7 @@ def _holds_secret(text: str, label: re.Match[str], separator: re.Match[str], val
     if strength == "password" and is_announced and (len(label[1]) > 4 or not label[1].isascii()):
         return is_secret(value, strength, is_literal=is_literal)
     # With no more than a space between them, the value has to speak for itself.
-    is_plain = re.fullmatch(r"[\w+/=.~-]{16,}" if strength != "password" else r"\S{10,}", value)
+    is_plain = re.fullmatch(r"[\w+/=.~:-]{16,}" if strength != "password" else r"\S{10,}", value)
     is_commit = (
         not name[1:].isupper() and separator["says"] and re.fullmatch("[0-9a-f]{40}", value) and " in " in separator[0]
     )
@@ -144,15 +147,12 @@ def _near_labels(text: str, lower: str, labels: list[re.Match[str]]) -> Iterator
     """Finds a long generated string in a sentence or a command that speaks of a secret, however it is worded."""
     read_to = 0
     for label in labels:
-        if label.start() >= read_to and _strength(text, lower, label) in ("password", "token"):
+        if label.start() >= read_to and (strength := _strength(text, lower, label)) in _SHORTEST_NEARBY:
             read_to = label.end() + _LOOK_BACK
             found = _NEARBY.match(text, label.end())
-            if (
-                found
-                and is_secret(found[1], "token")
-                and is_mixed(found[1])
-                and is_random(found[1], _PLAINLY_GENERATED)
-            ):
+            if not found or len(value := found[1]) < _SHORTEST_NEARBY[strength]:
+                continue
+            if is_mixed(value) and is_random(value, _PLAINLY_GENERATED) and not is_stand_in(value):
                 yield found.span(1)
 
 

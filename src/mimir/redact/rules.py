@@ -123,6 +123,11 @@ CONTEXTS = (
     Context("-stdin", rf"echo (?:-n )?{_ARGUMENT}\S? ?\|[^\n|]{{0,160}}-stdin", "password"),
     Context("rabbitmqctl", rf"rabbitmqctl (?:add_user|change_password) \S{{1,80}}+ {_ARGUMENT}", "password"),
     Context("smbclient", rf"smbclient{_SAME_COMMAND}-U ?[^\s%]{{1,80}}+%{_ARGUMENT}", "password"),
+    Context(" -u ", rf" -u [^\s:]{{1,80}}+ -[pP] ?(?![0-9]++:){_ARGUMENT}", "password"),
+    Context("htpasswd", rf"htpasswd -\w{{0,3}}b\w{{0,3}}(?: \S{{1,100}}+){{1,2}} {_ARGUMENT}", "password"),
+    Context("red", r"\b[Cc]red(?:ential)?s?(?::| are) `?[\w.@-]{1,64}+:([^\s`]{5,100}[^\s`.,])", "password"),
+    Context("code=", r"[?&]code=([\w%=-]{32,}+)", "key"),  # OAuth, and Azure Functions
+    Context("SECRET_ID", r"""(?:VAULT|ROLE)_SECRET_ID[=:] ?["']?([0-9a-f-]{36})"""),
     Context("sshpass", rf"sshpass -p ?{_ARGUMENT}", "password"),
     Context("sqlcmd", rf"sqlcmd{_SAME_COMMAND}-P ?{_ARGUMENT}", "password"),
     Context("redis-cli", rf"redis-cli{_SAME_COMMAND}-a {_ARGUMENT}", "password"),
@@ -151,7 +156,7 @@ SECRET_KEYS = (
 NOT_SECRET = (
     "public pub publishable anon site cache sort primary partition foreign idempotency object row range hash gpg host "
     "next page pagination continuation paging sync change lock request start starting resume cancel cancellation "
-    "upload task shard forward backward version client action key resource"
+    "task shard forward backward version client action key resource"
 )
 # A value made of these words, and small numbers, stands in for a secret.
 STAND_INS = (
