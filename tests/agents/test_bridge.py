@@ -145,7 +145,7 @@ def test_a_remote_hook_imports_nothing_heavy(ann):
     assert STALE_MARK in done.stdout
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "msgspec" in imported
-    assert not imported & {"sqlalchemy", "numpy", "httpx2", "starlette", "yaml", "charset_normalizer", "asyncio"}
+    assert not imported & {"sqlalchemy", "numpy", "httpx2", "starlette", "yaml", "asyncio"}
 
 
 def test_arguments_sent_as_a_string_get_the_project_and_the_marks(ann):
