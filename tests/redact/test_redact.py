@@ -112,6 +112,7 @@ def test_no_minted_key_slips_through():
         "| Setting | Password |\n|---|---|\n| db | see the vault |\n| cache | none |",
         "We pass `&MY_GLOBAL.b`, and pass INSTALLDIRS=site2; my $pwd = CPAN::anycwd(); print(f'password={pw!r}')",
         'HEX_PAT = "[0-9A-Fa-f]{1,4}"; token = "(?:{hex}:{hex}|{ipv4})"; arn:aws:secretsmanager:1:secret:aes128-1a2b3c',
+        "access_token\n    " + "~" * 40 + "\npassword: " + "=" * 20,
         "All tests pass: 120/120. Second pass: python3.11. Tests that bypass: auth2step",
     ],
 )

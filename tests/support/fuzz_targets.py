@@ -18,6 +18,11 @@ from mimir.contract.limits import SUMMARY_CHARS, TITLE_CHARS
 from mimir.contract.markdown import describe
 from mimir.contract.paths import normalize_prefix
 from mimir.contract.repos import repo_key
+from mimir.errors import InvalidUsage
+from mimir.pricing import StreamUsage
+from mimir.server.gateway.formats import FORMATS
+from mimir.server.gateway.meter import Meter
+from mimir.server.gateway.progress import Progress
 
 
 class Target(NamedTuple):
@@ -39,8 +44,8 @@ def target(pieces):
 
 
 @target(
-    "---\n¦+++\n¦\n¦\n---\n¦title: ¦cites: ¦kind: ¦mimir_export: 1\n¦path: a\n¦updated_at: ¦file: ¦metadata:\n  ¦- ¦[¦]¦{¦}"
-    '¦&a ¦*a¦!!¦? ¦"¦\\ud800¦\\0¦\\U7fffffff¦a = ¦"""¦|¦\r¦\ufeff¦x¦, '
+    "---\n¦+++\n¦\n¦\n---\n¦title: ¦cites: ¦kind: ¦mimir_export: 1\n¦path: a\n¦updated_at: ¦file: ¦metadata:\n  ¦- "
+    '¦[¦]¦{¦}¦&a ¦*a¦!!¦? ¦"¦\\ud800¦\\0¦\\U7fffffff¦a = ¦"""¦|¦\r¦\ufeff¦x¦, '
 )
 def front_matter(text):
     fields, rest = frontmatter.split(text)
@@ -107,8 +112,9 @@ def remotes(text):
 
 
 @target(
-    "password¦token¦API_KEY¦secret key¦=¦: ¦ is ¦\"¦'¦ ¦\n¦|¦|\n|---|\n|¦://u:¦@h¦/¦sk-¦ghp_¦\\_¦\x1b[0m¦Bearer ¦curl -u a:"
-    "¦Zq8Xw3Kj7Vb2Nm9Qx4Tz¦hunter2¦-----BEGIN PRIVATE KEY-----¦-----END PRIVATE KEY-----¦İ¦(¦)¦&¦;"
+    "password¦token¦API_KEY¦secret key¦=¦: ¦ is ¦\"¦'¦ ¦\n¦|¦|\n|---|\n|¦://u:¦@h¦/¦sk-¦ghp_¦\\_¦\x1b[0m"
+    "¦Bearer ¦curl -u a:¦İ¦(¦)¦&¦;"
+    "¦Zq8Xw3Kj7Vb2Nm9Qx4Tz¦hunter2¦-----BEGIN PRIVATE KEY-----¦-----END PRIVATE KEY-----"
 )
 def masker(text):
     masked, lines = redact.scan(text)
@@ -118,3 +124,57 @@ def masker(text):
     position = 0
     for kept in masked.split(redact.MASK):  # all else is the original, in order
         position = text.index(kept, position) + len(kept)
+
+
+_VALUES = {"0": 0, "7": 7, "-1": -1, "0.5": 0.5, "huge": 10**30, "true": True, "null": None}
+_FRAME_PIECES = (
+    "; ¦{ ¦[ ¦} ¦0 ¦7 ¦-1 ¦0.5 ¦huge ¦true ¦null ¦usage ¦usage { ¦choices ¦choices [ { ¦delta { ¦content ¦text "
+    "¦message { ¦response { ¦output [ { ¦type ¦type message_start ¦type message_delta ¦type content_block_delta "
+    "¦type response.completed ¦type web_search_call ¦action ¦finish_reason stop ¦tool_calls [ { ¦index ¦error "
+    "¦prompt_tokens 7 ¦completion_tokens ¦input_tokens 7 ¦output_tokens ¦prompt_tokens_details { cached_tokens ¦cost "
+    "¦service_tier ¦usageMetadata { ¦promptTokenCount ¦candidatesTokenCount ¦candidates [ { ¦parts [ { ¦finishReason "
+)
+
+
+def _frames(text):
+    """Builds JSON objects from words, since random text is almost never JSON: { and [ open, } closes, ; ends one."""
+    for words in text.split(";"):
+        stack, key = [{}], None
+        for word in words.split()[:100]:
+            if word == "}":
+                stack, key = stack[:-1] or stack, None
+            elif isinstance(stack[-1], dict) and key is None:
+                key = word
+            else:
+                value = {} if word == "{" else [] if word == "[" else _VALUES.get(word, word)
+                if key is None:
+                    stack[-1].append(value)
+                else:
+                    stack[-1][key], key = value, None
+                stack += [value] if word in ("{", "[") else []
+        yield stack[0]
+
+
+@target(_FRAME_PIECES)
+def stream_usage(text):
+    counts = StreamUsage()
+    with suppress(InvalidUsage, TypeError):
+        for frame in _frames(text):
+            counts.feed(frame)
+        assert counts.usage is None or (counts.usage.output_tokens or 0) >= 0
+
+
+@target(_FRAME_PIECES + "¦data: ¦\n¦\r¦[DONE]")
+def gateway_meter(text):
+    stream = "".join(f"data: {json.dumps(frame)}\n\n" for frame in _frames(text)).encode() + text.encode()
+    for format in FORMATS:
+        outcomes = []
+        for size in (len(stream), 61):
+            progress = Progress(choices=1, is_thinking=False)
+            meter = Meter(format, progress)
+            passed = b"".join(meter.read_chunk(stream[at : at + size]) for at in range(0, len(stream), size))
+            assert stream.startswith(passed)
+            meter.read_rest()
+            assert progress.estimated_output() >= 0
+            outcomes.append((progress.exact_usage, progress.has_ended))
+        assert outcomes[0] == outcomes[1]

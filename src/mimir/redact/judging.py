@@ -89,7 +89,7 @@ def is_stand_in(value: str) -> bool:
 def _evidence(first: str, second: str) -> float:
     """Roughly the log of how much likelier two neighbours are in a random string than in an identifier."""
     if not (first.isalnum() and second.isalnum()):
-        return -0.3 if {first, second} & set("_-./: ") else 0.7
+        return -0.3 if first == second or {first, second} & set("_-./: ") else 0.7
     if first.isdigit():
         return 0.0 if second.isdigit() else 2.0 if second.islower() else 0.6
     if second.isdigit() or second.isupper():

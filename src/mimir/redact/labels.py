@@ -32,8 +32,10 @@ _SEPARATOR = re.compile(
           | >(?=[^<>\s]{1,4000}+</) | %3d                        # an element, or an escaped query
           | (?P<argument>(?<=["']),|\()(?=[ ]?["'])
         )
-      | (?P<says>(?:[ ](?:for|of|on|in|to|with|from|at|used|that|we|für|de|du|para|от|для)(?:[ ][\w.@'-]{1,30}+){1,4}?|[ ]\([^()\n]{1,40}+\))?
-            (?:(?:[ ]is|[ ]was|[ ]has[ ]been)?[ ](?:set|changed|reset|rotated)[ ]to\b | [ ](?:is|was)(?:[ ]now)?\b:? | :)
+      | (?P<says>(?:[ ](?:for|of|on|in|to|with|from|at|used|that|we|für|de|du|para|от|для)
+                (?:[ ][\w.@'-]{1,30}+){1,4}?|[ ]\([^()\n]{1,40}+\))?
+            (?:(?:[ ]is|[ ]was|[ ]has[ ]been)?[ ](?:set|changed|reset|rotated)[ ]to\b
+              | [ ](?:is|was)(?:[ ]now)?\b:? | :)
           | [ ]to\b | [ \t]*+\| | [ ](?:[-–—→]|->)(?=[ ])
         )
       | (?=[ \t])
