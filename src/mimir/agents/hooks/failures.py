@@ -8,14 +8,17 @@ from mimir.contract.recall import MOST_ERRORS
 
 _READ_CHARS = 30_000  # from each end
 _LINE_CHARS = 300
+_SHORTEST_LINE = 8
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_NAMED_ERROR = re.compile(
-    r"\w(?:Error|Exception)\b[^:\n]{0,30}: \S|(?i:\b(?:error|fatal|panic|err!)(?:\[\w+\]| \w+\d)?:? \S)"
-)
-_TROUBLE = re.compile(
-    r"(?i:\b(?:errors?|fail(?:ed|ure|s)?|fatal|panicked|denied|refused|not found|no such|cannot|can't|could not|unable"
-    r"|timed out|invalid|missing|undefined|unknown|already in use|segmentation fault|killed|aborted)\b)"
-    r"|\w(?:Error|Exception)\b|\bE[A-Z]{5,}\b(?<!EXPECTED)"
+# Signs of failure. A line with more of them says more.
+_SIGN = re.compile(
+    r"""\w(?:Error|Exception)\b[^:\n]{0,30}:\ | \b(?:[a-z_]+\.){2,}[A-Z]\w+:\ | \bE[A-Z]{5,}\b(?<!EXPECTED)(?<!EXISTS)
+    | \b(?:FAIL|FAILED|ERROR|FATAL)\b | ERR!
+    | (?i:\b(?:error|fatal|panic)(?:\[\w+\]|\ \w+\d)?: | ^(?:npm\ )?error\ | level=error
+      | \b(?:failed|panicked|denied|refused|not\ found|no\ such|cannot|can't|could\ not|couldn't|unable\ to|timed\ out
+        |undefined(?::|\ reference)|already\ in\ use|segmentation\ fault|killed|aborted)(?!\w))
+    """,
+    re.VERBOSE | re.MULTILINE,
 )
 # Frames, source lines, tallies and the agent's own wrapping, which tell no failure from another.
 _NOISE = re.compile(
@@ -34,24 +37,23 @@ _DECORATION = re.compile(r"^(?:Output:|E\s|FAILED \S+ - |\[?\d{4}-\d\d-\d\d[T ][
 
 def failure_lines(command: ShellCommand, output: str, exit_code: int | None) -> list[str] | None:
     """The error's lines, or None if the command passed. Where the exit code is not told, the output decides."""
-    if exit_code:
-        return error_lines(output) or last_lines(output)
+    if exit_code:  # it may say what is wrong in any words, and most often does so last
+        lines = _lines(output)
+        telling = _most_telling(lines)
+        return list(dict.fromkeys([*telling, *lines[-1:]]))[:MOST_ERRORS] if telling else lines[-MOST_ERRORS:]
     return None if exit_code == 0 and not command.hides_status else error_lines(output) or None
 
 
 def error_lines(output: str) -> list[str]:
-    """The few most telling lines, masked. Empty if no line speaks of trouble."""
-    if not _TROUBLE.search(output[:_READ_CHARS]) and not _TROUBLE.search(output[-_READ_CHARS:]):
-        return []
-    lines = [line for line in _lines(output) if _TROUBLE.search(line) or _NAMED_ERROR.search(line)]
-    lines = [line for line in lines if _NAMED_ERROR.search(line)] or lines
-    # A compiler names the cause first, and an interpreter last.
-    return lines if len(lines) <= MOST_ERRORS else [lines[0], *lines[1 - MOST_ERRORS :]]
+    """The few most telling lines, masked. Empty if no line shows a sign of failure."""
+    return _most_telling(_lines(output)) if _SIGN.search(_COLOUR.sub("", _ends(output, _READ_CHARS))) else []
 
 
-def last_lines(output: str) -> list[str]:
-    """The end of the output, masked, for a command that is known to have failed."""
-    return _lines(output)[-2:]
+def _most_telling(lines: list[str]) -> list[str]:
+    """Of lines with equally many signs, those at the ends: a compiler names the cause first, an interpreter last."""
+    signed = [(signs, line) for line in lines if (signs := len(_SIGN.findall(line)))]
+    places = sorted(range(len(signed)), key=lambda place: (-signed[place][0], min(place, len(signed) - 1 - place)))
+    return [signed[place][1] for place in places[:MOST_ERRORS]]
 
 
 def _lines(output: str) -> list[str]:
@@ -59,7 +61,7 @@ def _lines(output: str) -> list[str]:
     # Cut again, since the first cut may have parted a secret from what gives it away.
     lines = (line.strip()[:_LINE_CHARS] for line in _ends(masked, _READ_CHARS).splitlines())
     lines = (_DECORATION.sub("", line).strip(" =_") for line in lines)
-    return list(dict.fromkeys(line for line in lines if " " in line and not _NOISE.match(line)))
+    return list(dict.fromkeys(line for line in lines if len(line) > _SHORTEST_LINE and not _NOISE.match(line)))
 
 
 def _ends(text: str, chars: int) -> str:

@@ -14,6 +14,8 @@ _REMEMBER = re.compile(
     rf"""{_LEAD_IN}(?:
         (?:(?:can|could|will)\ you\ (?:please\ )?)?(?:remember|memori[sz]e)\b(?!\ (?:when|me|how|what|the\ time)\b)
       | (?:don't|do\ not|never)\ forget(?:\ that\b|[:,]|\ we\b)
+      | note(?:\ that\b|\ for\ (?:later|yourself)|\ to\ self)|next\ time\b|i\ (?:always\ )?prefer\b
+      | our\ (?:convention|rule|policy|standard)\ is\b|in\ this\ (?:repo|repository|project|codebase|team),?\ we\b
       | (?:keep|bear)\ (?:this\ |that\ )?in\ mind
       | (?:always|never)\ (?!mind|seen|heard|had|got|been)[a-z]+(?<![a-rt-z]s)(?<!ed)\b
     )
@@ -25,26 +27,30 @@ _REMEMBER = re.compile(
 )
 _CORRECTION = re.compile(
     rf"""{_LEAD_IN}(?:
-        (?:no|nope|nah|wrong|incorrect)(?:\ no)*\s*[,.!:;—–-](?!\s*(?:thanks|thank\ you|that's\ (?:all|fine|it|ok)
-            |it's\ (?:fine|ok)|go\ ahead|not\ (?:yet|now)|leave\ it|nothing|all\ good|i'm\ good
-            |i\ (?:haven't|don't\ think)))
-      | no\ (?:no|don't|do\ not|use|we|you|not|that's)\b
+        (?:no|nope|nah|wrong|incorrect|correction|stop)(?:\ no)*(?:\s*[,.!:;—–]|\ -)(?!\s*(?:thanks|thank\ you
+            |(?:that|it)(?:'s|\ is)\ (?:all|fine|it|ok)|go\ ahead|not\ (?:yet|now)|leave\ it|nothing|all\ good
+            |i'm\ good|i\ (?:haven't|don't\ think)))
+      | no\ (?:no|don't|do\ not|use|we|you|not|that|it's|i\ meant?)\b
       | not\ (?:like\ that|that\ way|there|quite)\b
       | stop\ [a-z]+ing\b
-      | wrong\ [a-z]+
-      | (?:don't|do\ not)\ (?:ever\b|do\ that|.*\b(?:instead|again|here|in\ this\ (?:repo|project|codebase))\b)
+      | wrong\ [a-z]+(?:[,.!:;]|\ again|$)
+      | we\ (?:never|always|use|no\ longer|(?:don't|do\ not)\ (?:use|do|allow|commit|put|write|edit))\b
+      | (?:don't|do\ not)\ (?:ever\b|do\ (?:that|it)|.*\b(?:instead|again|here|in\ this\ (?:repo|project|codebase))\b)
       | (?:don't|do\ not)\ use\ .*\buse\b
-      | use\ \S+(?:\ \S+)?,\ not\ \S
+      | (?:(?:you|it|that)\ should\ )?(?:use|be)\ (?:\S+\ ){{0,3}}\S+(?:,\ not|\ instead\ of|\ rather\ than)\ \S
+      | (?:that|this|it)(?:'s|\ is|\ was)\ (?:still\ |just\ |all\ )?(?:wrong|incorrect|outdated|deprecated|the\ old)\b
+      | (?:that|this)\ won't\ work\b
     )
-    | ^actually\b.*\b(?:we|not|instead|should|must)\b
+    | ^actually\b(?!.*\bnever\ mind).*\b(?:we|not|instead|should|must|it's|is)\b
     | \b(?:that|this|it)(?:'s|\ is|\ was)\ (?:still\ |just\ |all\ )?
-        (?:wrong|incorrect|the\ wrong|not\ (?:right|correct|how|what|where|the\ way))\b
+        (?:the\ wrong|not\ (?:right|correct|how|what|where|the\ way))\b
     | \b(?:that|this)\ isn't\ (?:right|correct|how|what|where|the\ way)\b
     | \byou(?:'re|\ are)\ (?:wrong|mistaken|not\ supposed|using\ the\ wrong)
-    | \byou\ (?:should(?:n't|\ not)?\ have|should\ never|forgot|keep\ [a-z]+ing
+    | \byou\ (?:should(?:n't|\ not)?\ have|should\ never|forgot|missed|keep\ [a-z]+ing
         |got\ (?:it|that|this)\ wrong|\w+\ the\ wrong)\b
-    | \bi(?:'ve|\ have)?\ (?:already\ |just\ )?(?:told\ you|said\ (?:to|not|no|don't|never)|asked\ you\ (?:to|not))\b
-    | \bwe\ (?:never|always|no\ longer|(?:don't|do\ not)\ (?:use|do|allow|commit|put|write|edit))\b
+    | \bi(?:'ve|\ have)?\ (?:already\ |just\ )?
+        (?:told\ you|said\ (?:to|use|not|no|don't|never)|asked\ you\ (?:to|not))\b
+    | [,—]\ ?we\ (?:never|always|no\ longer|(?:don't|do\ not)\ use)\b
     | \bwe\ use\ .*\b(?:not|instead|never)\b
     """,
     re.VERBOSE,
