@@ -57,6 +57,6 @@ def hook(event: bytes | None, /, **given: Any) -> None:
     for client in clients:
         if client.local:
             client.close()
-        elif "agent" in options:
+        elif not sys.stdout.isatty():
             leave_listener(options)
     os._exit(0)  # a request that ran out of time may still be under way

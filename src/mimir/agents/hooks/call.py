@@ -34,7 +34,7 @@ class HookCall:
     @cached_property
     def session(self) -> Session:
         # Events that name no session share nothing.
-        return Session(self.event.session or str(time.time_ns()), self.event.subagent)
+        return Session(handoff.scope(self.options), self.event.session or str(time.time_ns()), self.event.subagent)
 
     def wants(self, feature: Feature) -> bool:
         return feature not in self._without

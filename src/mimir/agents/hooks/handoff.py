@@ -4,7 +4,7 @@ An agent waits for this at every step, so it imports only modules that are built
 `pathlib` and `re` would together take longer than the answer does.
 """
 
-# ruff: noqa: PTH103, PTH111, PTH118, PTH120, PTH208
+# ruff: noqa: PTH103, PTH111, PTH117, PTH118, PTH120, PTH208
 import _socket
 import marshal
 import os
@@ -20,6 +20,7 @@ LOCAL_SECONDS = 8.0  # opening the database and its index takes longer, but cann
 _SECONDS = 1.4  # with start-up, under two
 _GRACE_SECONDS = 0.4
 _INPUT_SECONDS = 0.5
+_LONGEST_TEMP = 52  # a socket's whole path has room for 103 bytes
 _FLAGS = {"--dir": "folder", "--data-dir": "data_dir"} | {
     f"--{name}": name for name in ("url", "repo", "project", "budget", "without")
 }
@@ -76,7 +77,9 @@ def deadline_seconds(options: Options, is_local: bool) -> float:
 def private_folder() -> str:
     """Holds the sockets and what each session has been shown. Raises OSError unless it is this user's alone."""
     user = os.getuid() if HAS_SOCKETS else ""
-    folder = os.path.join(os.environ.get("TMPDIR" if HAS_SOCKETS else "TEMP") or "/tmp", f"mimir-hooks-{user}")
+    temp = os.environ.get("TMPDIR" if HAS_SOCKETS else "TEMP", "")
+    is_usable = os.path.isabs(temp) and (not HAS_SOCKETS or len(os.fsencode(temp)) <= _LONGEST_TEMP)
+    folder = os.path.join(temp if is_usable else "/tmp", f"mimir-hooks-{user}")
     os.makedirs(folder, 0o700, exist_ok=True)
     status = os.lstat(folder)
     if HAS_SOCKETS and (status.st_uid != user or status.st_mode & 0o077):
@@ -94,7 +97,9 @@ def scope(options: Options) -> str:
     while not os.path.lexists(os.path.join(root, ".git")) and root != os.path.dirname(root):
         root = os.path.dirname(root)
     variables = ["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]
-    variables += [] if "local" in options else ["MIMIR_URL", "MIMIR_TOKEN"]
+    variables += (
+        [] if "local" in options else ["MIMIR_URL", "MIMIR_TOKEN", "SSL_CERT_FILE", "HTTPS_PROXY", "https_proxy"]
+    )
     return fingerprint(
         sys.prefix,
         root,

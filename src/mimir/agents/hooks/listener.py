@@ -92,7 +92,7 @@ def leave_listener(options: Options) -> None:
         nowhere = subprocess.DEVNULL
         command = [sys.executable, "-P", "-m", __name__, json.dumps(options)]
         with suppress(OSError):
-            subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
+            subprocess.Popen(command, cwd="/", stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
 
 
 def _listen_until_idle(options: Options) -> None:

@@ -8,6 +8,7 @@ from mimir.agents.hooks import capture
 from mimir.agents.hooks.call import HookCall
 from mimir.agents.hooks.moments import prompt_moment, typed_by_user
 from mimir.contract.limits import QUERY_CHARS
+from mimir.contract.recall import MOST_FILES
 
 _READ_CHARS = 200_000
 _ENDING_CHARS = 1000  # a request often follows a long paste
@@ -20,7 +21,7 @@ def on_prompt(call: HookCall) -> str:
     sent = _shortened(redact.text(prompt)) if call.wants("prompts") else ""
     # An agent attaches a file that is named with @, and no tool call tells of it.
     folder = call.event.folder(call.options["folder"])
-    mentioned = [folder / name for name in _MENTION.findall(prompt)] if call.wants("files") else []
+    mentioned = [folder / name for name in _MENTION.findall(prompt)[:MOST_FILES]] if call.wants("files") else []
     files = list(filter(os.path.isfile, mentioned))
     if not (sent or files or moment):
         return ""

@@ -16,7 +16,7 @@ def on_session_start(call: HookCall) -> str:
         return after_compaction(call)
     with suppress(OSError):
         call.session.remove_old_sessions()
-        if source == "clear":
+        if source in ("startup", "clear"):
             call.session.seen.clear()
     budget = int(call.options["budget"]) if "budget" in call.options else None
     if budget and call.options.get("agent") == "claude-code":

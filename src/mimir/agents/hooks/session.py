@@ -47,9 +47,9 @@ class Flags:
 
 
 class Session:
-    def __init__(self, session: str, subagent: str) -> None:
+    def __init__(self, scope: str, session: str, subagent: str) -> None:
         self._all = Path(private_folder(), "sessions")
-        folder = self._all / fingerprint(session)
+        folder = self._all / fingerprint(scope, session)
         self.flags = Flags(folder / "flags")
         self.seen = Flags(folder / fingerprint(subagent))  # the memories in this context: a subagent has its own
 

@@ -18,7 +18,7 @@ _ONLY_LOOKS = _OPENS | {"cd", "ls", "find", "echo", "printf", "pwd", "wc", "sort
 _WRAPPERS = {"sudo", "env", "time", "command", "exec", "nice", "npx", "then", "do", "if", "{", "!"}
 _SHELLS = {"sh", "bash", "zsh", "dash"}
 _ASSIGNMENT = re.compile(r"\w+=")
-_HEREDOC = re.compile(r"(<<-?\s*['\"]?(\w+)['\"]?[^\n]*\n).*?(?:^\s*\2$|\Z)", re.DOTALL | re.MULTILINE)
+_HEREDOC = re.compile(r"(<<-?\s*['\"]?(\w+)['\"]?[^\n]*\n).*?(?:^\t*\2$|\Z)", re.DOTALL | re.MULTILINE)
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
 _OPENED_BY_SCRIPT = re.compile(r"(?:open|Path|readFile|writeFile)(?:Sync)?\(\\?['\"]([^'\"\\\n]+)")
 
