@@ -21,7 +21,7 @@ _FENCE = re.compile(r"`{3,}+(?!.*`)|~~~$|~{3,}+(?=\w)|\$\$$")
 _MAIL_HEADERS = re.compile(r"(?:[A-Z][\w-]*+:.*+\n(?:[ \t]++\S.*+\n)*+){3,}+")
 _DIRECTIVE = re.compile(r"^\.\.(?: .*+)?\n(?:[ \t].*+\n|\n)*+", re.MULTILINE)
 # Comments in HTML and in Obsidian, and a terminal's colour codes.
-_UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|(?<!\S)%%.*?%%(?!\S)|\x1b\[[0-9;]*+m", re.DOTALL)
+_UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|(?<!\S)%%[^%]*+%%|\x1b\[[0-9;]*+m", re.DOTALL)
 _DRAWER = re.compile(r"^[ \t]*+:(?:PROPERTIES|LOGBOOK):.*+\n(?:[ \t]*+(?::|CLOCK|[*-] State).*+\n?)*+", re.M | re.I)
 _PROPERTY = re.compile(r"(?:- )?([\w.-]++)::(?: ++(.*)|$)")
 _NOT_PROSE = re.compile(
