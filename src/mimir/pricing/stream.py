@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from mimir.errors import InvalidUsage
 from mimir.pricing.usage import Usage, fields_of
 
 _RESPONSE_ENDS = ("response.completed", "response.incomplete", "response.failed")
@@ -37,6 +38,8 @@ class StreamUsage:
         elif body.get("response") is not None:
             body, final = fields_of(body["response"]), kind in _RESPONSE_ENDS
         elif choices := body.get("choices"):  # some servers put running counts on every chunk
+            if not isinstance(choices, list | tuple):
+                raise InvalidUsage("choices", "must be a list")
             final = self._finished = self._finished or any(map(_has_ended, choices))
         else:
             final = True

@@ -65,6 +65,7 @@ class Table:
     def __init__(self, content: bytes = b"{}", name: str = "") -> None:
         self._name = name
         self._aliases: dict[str, str] | None = None
+        self._models: dict[str, Row] | None = None
         self._spellings: dict[str, list[str]] | None = None
         try:
             self._rows = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
@@ -107,8 +108,10 @@ class Table:
 
     def models(self, provider: str | None = None) -> dict[str, Row]:
         """The rows, of one provider if it is given, by `provider:model_id`."""
-        rows = ((key, row, _provider(row)) for key, row in self.rows().items())
-        return {f"{of}:{key.removeprefix(f'{of}/')}": row for key, row, of in rows if of and provider in (None, of)}
+        if self._models is None:
+            rows = ((key, row, _provider(row)) for key, row in self.rows().items())
+            self._models = {f"{of}:{key.removeprefix(f'{of}/')}": row for key, row, of in rows if of}
+        return {model: row for model, row in self._models.items() if not provider or model.startswith(f"{provider}:")}
 
     def _find_respelled(self, provider: str | None, model_id: str) -> Listing:
         if self._spellings is None:

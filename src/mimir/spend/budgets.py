@@ -54,7 +54,7 @@ class Budget(Struct, kw_only=True):
     @property
     def percent_spent(self) -> int:
         """Counts only calls that have ended, since a reservation is far above what its call will cost."""
-        return self.settled_microdollars * 100 // self.budget_microdollars if self.budget_microdollars else 0
+        return min(100, self.settled_microdollars * 100 // self.budget_microdollars) if self.budget_microdollars else 0
 
     @property
     def is_running_out(self) -> bool:

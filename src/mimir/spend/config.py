@@ -13,17 +13,16 @@ from msgspec import Meta, Struct
 from mimir.contract.errors import Forbidden
 from mimir.errors import InvalidConfig
 from mimir.pricing.price import Price
-from mimir.pricing.pricing import FREE
 from mimir.routing.catalog import Entry
 from mimir.routing.config import read_config
 from mimir.routing.descriptor import Capability, RuntimePreference
+from mimir.routing.offers import LOCAL_PRICE
 from mimir.routing.router import Router
 from mimir.validation import Name, Positive, convert, known_keys, mapping
 
 Section = TypeVar("Section", bound=Struct)
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Days = Annotated[int, Meta(ge=1, le=36_500)]
-_UNPRICED_LOCAL = Price("local", FREE)
 
 
 class Lane(Struct, frozen=True):
@@ -91,7 +90,7 @@ class RoutingConfig(Struct, frozen=True):
 
     def price(self, entry: Entry) -> Price | None:
         """The entry's price as the oracle sees it: a local entry with none is free."""
-        return self.router.pricing.price(entry.model) or (_UNPRICED_LOCAL if entry.runtime == "local" else None)
+        return self.router.pricing.price(entry.model) or (LOCAL_PRICE if entry.runtime == "local" else None)
 
     def allows(self, model: str) -> bool:
         allowed = self.router.policy.allowed_models
