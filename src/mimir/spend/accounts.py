@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Insert, Select, bindparam, case, select, update
+from sqlalchemy import ColumnElement, Connection, FromClause, Select, bindparam, case, select, update
 
 from mimir.storage import clock
-from mimir.storage.database import AnyRow, Database
+from mimir.storage.database import Database
+from mimir.storage.prepared import Prepared
 from mimir.storage.tables.access import credentials, users
 from mimir.storage.tables.spend import key_days, route_grants
 
@@ -54,19 +55,19 @@ _FIRST_TO_EXPIRE = (
     .order_by(_grant.expires_at)
     .limit(1)
 )
-_SAVE = update(route_grants).where(_grant.id == bindparam("grant"))
+_SAVE = Prepared(update(route_grants).where(_grant.id == bindparam("grant")))
 
 
 class ByIds:
     """Runs a query for some ids. A lone id has its own statement, since SQLAlchemy rewrites an IN for each run."""
 
     def __init__(self, statement: Select[*tuple[Any, ...]], column: ColumnElement[Any]) -> None:
-        self._one = statement.where(column == bindparam("id"))
+        self._one = Prepared(statement.where(column == bindparam("id")))
         self._many = statement.where(column.in_(bindparam("ids", expanding=True)))
 
-    def rows(self, connection: Connection, ids: Collection[str | int], **values: int) -> Sequence[AnyRow]:
+    def rows(self, connection: Connection, ids: Collection[str | int], **values: int) -> Sequence[Sequence[Any]]:
         if len(ids) == 1:
-            return connection.execute(self._one, {"id": next(iter(ids)), **values}).all()
+            return self._one.rows(connection, {"id": next(iter(ids)), **values})
         return connection.execute(self._many, {"ids": list(ids), **values}).all() if ids else ()
 
 
@@ -117,14 +118,14 @@ class DayTotals:
             if committed or self._reserved[key_id, day]
         ]
         if rows:
-            connection.execute(_adding_to_days(type(database)), rows)
+            _adding_to_days(type(database)).run(connection, rows)
 
 
 @cache
-def _adding_to_days(kind: type[Database]) -> Insert:
+def _adding_to_days(kind: type[Database]) -> Prepared:
     first = kind.upsert(key_days)
     more = {name: key_days.c[name] + first.excluded[name] for name in ("committed", "reserved")}
-    return first.on_conflict_do_update(index_elements=["key_id", "day"], set_=more)
+    return Prepared(first.on_conflict_do_update(index_elements=["key_id", "day"], set_=more))
 
 
 def lock_users(database: Database, connection: Connection, user_ids: Iterable[int]) -> None:
@@ -134,7 +135,7 @@ def lock_users(database: Database, connection: Connection, user_ids: Iterable[in
 
 
 def load(connection: Connection, grant_ids: Iterable[str], now: int) -> dict[str, Account]:
-    return {row.id: Account(*row) for row in _BY_IDS.rows(connection, set(grant_ids), now=now)}
+    return {row[0]: Account(*row) for row in _BY_IDS.rows(connection, set(grant_ids), now=now)}
 
 
 def save(
@@ -147,7 +148,7 @@ def save(
         days.add(each.key_id, each.created_at, each.committed - each.stored[0], each.reserved - each.stored[1])
         each.stored = each.committed, each.reserved
     if rows:
-        connection.execute(_SAVE, rows)
+        _SAVE.run(connection, rows)
     days.save(database, connection)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import msgspec
-from sqlalchemy import Connection, Insert, insert, select
+from sqlalchemy import Connection, insert, select
 
 from mimir import redact
 from mimir.routing.oracle import Decision
@@ -12,6 +12,7 @@ from mimir.routing.record import RouteLog
 from mimir.spend import accounts
 from mimir.spend.calls import Ticket
 from mimir.storage.database import Database
+from mimir.storage.prepared import Prepared
 from mimir.storage.tables.spend import route_decisions, route_plans
 
 _STORED_PLANS = accounts.ByIds(select(route_plans.c.id), route_plans.c.id)
@@ -36,7 +37,7 @@ def store_route(connection: Connection, key_id: int, route_log: RouteLog, now: i
 def store_direct(database: Database, connection: Connection, tickets: Sequence[Ticket], now: int) -> None:
     """A fallback finds its decision there already, and only changes the model."""
     plans = {ticket.plan.id: ticket.plan for ticket in tickets if ticket.plan}
-    for plan_id in sorted(plans.keys() - {row.id for row in _STORED_PLANS.rows(connection, plans)}):
+    for plan_id in sorted(plans.keys() - {row[0] for row in _STORED_PLANS.rows(connection, plans)}):
         new = database.upsert(route_plans).on_conflict_do_nothing()
         connection.execute(new, {"id": plan_id, "record": plans[plan_id].record})
     rows = [
@@ -54,10 +55,10 @@ def store_direct(database: Database, connection: Connection, tickets: Sequence[T
         if ticket.plan
     ]
     if rows:
-        connection.execute(_upsert(type(database)), rows)
+        _upsert(type(database)).run(connection, rows)
 
 
 @cache
-def _upsert(kind: type[Database]) -> Insert:
+def _upsert(kind: type[Database]) -> Prepared:
     first = kind.upsert(route_decisions)
-    return first.on_conflict_do_update(index_elements=["id"], set_={"model": first.excluded.model})
+    return Prepared(first.on_conflict_do_update(index_elements=["id"], set_={"model": first.excluded.model}))

@@ -10,9 +10,10 @@ from mimir.routing.health import Health
 from mimir.signals import Completion
 from mimir.storage import clock
 from mimir.storage.database import Database
+from mimir.storage.prepared import Prepared
 from mimir.storage.tables.spend import lane_health
 
-_ROWS = select(lane_health)
+_ROWS = Prepared(select(lane_health))
 
 
 class StoredHealth(Health):
@@ -20,7 +21,7 @@ class StoredHealth(Health):
 
     def __init__(self, connection: Connection, rules: Health) -> None:
         super().__init__(rules._threshold, rules._cooldown, lambda: clock.now() / clock.SECOND)
-        for lane, failures, until, saved_at in connection.execute(_ROWS):
+        for lane, failures, until, saved_at in _ROWS.rows(connection, {}):
             self._failures[lane] = failures
             if until:  # a clock that was set back must not stretch a cooldown
                 is_set_back = (saved_at or 0) > clock.now() + rules._cooldown * clock.SECOND

@@ -18,13 +18,14 @@ from mimir.spend.money import dollars
 from mimir.spend.refusals import Refusal
 from mimir.storage import clock
 from mimir.storage.database import Database
+from mimir.storage.prepared import Prepared
 from mimir.storage.tables.spend import captures, ledger
 
 log = logging.getLogger(__name__)
 _AMPLE_OUTPUT = 16_384  # few replies are longer, though agents ask for eight times as much
 _USEFUL_OUTPUT = 256  # an agent does better with a refusal than with replies cut shorter than this
-_INSERT = insert(ledger)
-_UPDATE = update(ledger).where(ledger.c.id == bindparam("call"))
+_INSERT = Prepared(insert(ledger))
+_UPDATE = Prepared(update(ledger).where(ledger.c.id == bindparam("call")))
 _ENDS = accounts.ByIds(select(ledger.c.id, ledger.c.ended_at), ledger.c.id)
 
 
@@ -69,7 +70,7 @@ class Posting:
                 capture = {"id": call_id, "created_at": self.now, "request": request, "response": response}
                 self._connection.execute(insert(captures), capture)
         if rows:
-            self._connection.execute(_UPDATE, rows)
+            _UPDATE.run(self._connection, rows)
 
     def reserve(self, requests: list[Request], call_life: int) -> list[Reservation | ServiceError]:
         """Gives each request its reservation or its refusal, in order."""
@@ -97,7 +98,7 @@ class Posting:
             results.append(reservation := Reservation(call_id, ticket, demand.price, amount, limit, self.now))
             rows.append(_pending_row(reservation, request_id, self.now + call_life))
         if rows:
-            self._connection.execute(_INSERT, rows)
+            _INSERT.run(self._connection, rows)
         decisions.store_direct(self._database, self._connection, tickets, self.now)
         return results
 

@@ -11,11 +11,12 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event, exc, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event, exc, func, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from mimir.contract.errors import InvalidParams, Unavailable
 from mimir.storage import clock
+from mimir.storage.prepared import Prepared
 
 log = logging.getLogger(__name__)
 AnyRow = Row[*tuple[Any, ...]]
@@ -38,6 +39,8 @@ _POSTGRES_OUTAGES = {  # by SQLSTATE, or by its class
     **dict.fromkeys(["08", "25P03", "28", "3D", "53", "57", "58"], _UNREACHABLE),
 }
 _TRY_AGAIN = "Try again shortly; if it lasts, tell the server's admin."
+_FORMAT = Prepared(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+_BEGIN = Prepared(text("BEGIN IMMEDIATE"))
 
 
 class Database(ABC):
@@ -100,7 +103,7 @@ class Database(ABC):
     def _check_format(self, connection: Connection) -> None:
         """Stop a process whose database a newer Mimir has migrated. Its reads stop too, since access rules change."""
         if self.pinned_format:
-            found = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+            found = next((row[0] for row in _FORMAT.rows(connection, {})), None)
             self._is_outdated = found != self.pinned_format
             if self._is_outdated:
                 raise Unavailable(
@@ -143,7 +146,7 @@ class Sqlite(Database):
                 driver.executescript(
                     f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}; PRAGMA busy_timeout={left}"
                 )
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                _BEGIN.rows(connection, {})
                 self._check_format(connection)
                 yield connection
         finally:
