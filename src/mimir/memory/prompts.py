@@ -7,7 +7,8 @@ from mimir.search.analysis import STOP_WORDS, stem
 _MOST_QUERIES = 4
 _SENTENCE_WORDS = 4  # a shorter one, taken out of its prompt, matches too much
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
-_WORD = re.compile(r"[^\W\d]\w*(?:[./-]\w+)*|\d{3,}")
+_WORD = re.compile(r"[^\W\d]\w+(?:[./-]\w+)*|\d{3,}")
+_ASKS_THE_WAY = re.compile(r"\b(?:how|where) (?:(?:do|does|can|should) (?:i|we|you)|to|are|is)\b")
 # Words that are said to a coding agent about any task at all. "Run the tests again" has no others, and so no subject.
 _STEERING = """
     yes yeah yep ok okay sure fine good great nice perfect right correct wrong thanks thank please sorry hello hi hey
@@ -19,9 +20,9 @@ _STEERING = """
     apply implement clean commit push pull save skip ignore leave let know think want need like help ask answer give get
     work broken fail pass error problem issue bug mistake typo missing file code function line comment name diff output
     result message small simple short long quick fast better clear careful minimal possible necessary don didn doesn
-    isn won haven sound seem
+    isn won haven sound seem take shorter longer faster simpler clearer smaller less bit little minute moment latest
 """
-_NO_SUBJECT = frozenset(map(stem, [*_STEERING.split(), *STOP_WORDS]))
+_NO_SUBJECT = frozenset(map(stem, _STEERING.split()))
 
 
 def queries_of(prompt: str) -> list[str]:
@@ -34,4 +35,9 @@ def queries_of(prompt: str) -> list[str]:
 
 
 def _has_subject(sentence: str) -> bool:
-    return any(stem(word) not in _NO_SUBJECT for word in _WORD.findall(sentence.lower()))
+    """In a question such as "How do we run the tests?", the steering words are the subject."""
+    sentence = sentence.lower()
+    words = [word for word in _WORD.findall(sentence) if word not in STOP_WORDS]
+    return any(stem(word) not in _NO_SUBJECT for word in words) or (
+        len(words) > 1 and bool(_ASKS_THE_WAY.search(sentence))
+    )
