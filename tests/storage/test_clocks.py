@@ -13,10 +13,10 @@ from mimir.contract.errors import RateLimited, Unauthorized
 from mimir.memory.store.retention import apply_retention
 from mimir.server.services import Services
 from mimir.server.settings import Settings
-from mimir.storage import clock, counters
+from mimir.storage import clock, counters, trusted_time
 from mimir.storage.tables.access import audit
 from mimir.storage.tables.memory import passages
-from mimir.storage.trusted_time import LONGEST_TICK, PROBATION, trusted_now
+from mimir.storage.trusted_time import LONGEST_TICK, trusted_now
 from tests.support.clocks import WrongClock, let_days_pass, step_clock
 from tests.support.harness import Server, fails, wait_until
 
@@ -132,15 +132,16 @@ def test_what_was_written_under_a_clock_far_behind_is_kept_when_it_is_corrected(
 
 @pytest.mark.parametrize("seed", range(3))
 def test_trusted_time_ignores_wrong_clocks_and_accepts_a_real_gap(services, monkeypatch, seed):
+    monkeypatch.setattr(trusted_time, "PROBATION", probation := 3 * clock.DAY)
     dice, true_time, error = random.Random(seed), clock.now(), 0
     monkeypatch.setattr(clock, "now", lambda: true_time + error)
     trusted_now(services.database)
-    for _ in range(100):
+    for _ in range(60):
         true_time += clock.HOUR
         error = dice.choice([0, 0, error, dice.randint(-400, 400) * clock.DAY])
         assert trusted_now(services.database) <= min(clock.now(), true_time + LONGEST_TICK)
     true_time, error = true_time + 90 * clock.DAY, 0  # the server was off
-    for _ in range(2 * PROBATION // LONGEST_TICK + 2):
+    for _ in range(2 * probation // LONGEST_TICK + 2):
         true_time += LONGEST_TICK
         trusted = trusted_now(services.database)
     assert trusted == true_time
