@@ -12,7 +12,7 @@ import pytest
 from mimir.agents.onboarding.excerpts import excerpts_of
 from mimir.contract.agents.history import Command, Prompt, Reply
 from tests.support.machine import MIMIR, Machine, stand_in, teammate
-from tests.support.real_agents import Say, Shell
+from tests.support.real_agents import Call, Say, Shell
 
 CORRECTION = "No, we never use npm here. Use pnpm, with the token {token}"
 BUILD = 'test -f schema.lock || { echo "fatal: schema.lock is missing for $(cat .token)"; exit 3; }\n'
@@ -134,3 +134,35 @@ def test_the_learn_prompt_is_a_slash_command(real_agent, server, tmp_path):
     machine.run("connect", real_agent.name)
     claude_session(machine, "a", "Remember that deploys wait for the freeze.")
     assert "wait for the freeze" in real_agent.run(machine, "/mcp__mimir__learn").received
+
+
+@pytest.mark.parametrize("real_agent", ["claude-code", "gemini"], indirect=True)
+def test_an_agents_own_memory_goes_to_its_user_alone(real_agent, server, tmp_path):
+    machine = teammate(server, tmp_path)
+    machine.agent.write(path="team", body="Releases are cut on Mondays.")
+    # The agent tells its model where the folder is.
+    (folder,) = set(re.findall(r"`(/[^`]*/memory)/", real_agent.run(machine, "Hello.").received))
+    index = {"file_path": f"{folder}/MEMORY.md", "content": "# Memory\n\n- [Tabs](tabs.md) - indentation\n"}
+    tabs = {"file_path": f"{folder}/tabs.md", "content": "---\nname: tabs\n---\n\nThe user indents with tabs.\n"}
+    write = {"claude-code": "Write", "gemini": "write_file"}[real_agent.name]
+    real_agent.run(machine, "Remember that I indent with tabs.", Call(write, tabs), Call(write, index))
+    machine.put({machine.home / ".claude/projects/-another-repo/memory/other.md": "Another repository's note."})
+
+    assert f"{folder}/tabs.md" in machine.run("import-agent-memory", "--dry-run").stdout
+    assert machine.agent.found("indents with tabs", path_prefix=real_agent.name) == []
+    assert machine.run("import-agent-memory").stdout.startswith("1 written to @me, 0 unchanged, 0 skipped")
+    assert machine.run("import-agent-memory").stdout.startswith("0 written to @me, 1 unchanged")
+    assert machine.agent.found("indents with tabs")[0] == f"{real_agent.name}/{machine.agent.repo}/tabs"
+    assert machine.agent.paths() == ["team"]
+
+
+def test_a_note_that_cannot_be_read_holds_up_no_other(machine):
+    machine.checkout()
+    machine.run("connect", "gemini", "--user")
+    assert machine.run("import-agent-memory").stdout.startswith("0 written")  # Mimir's own block is no note
+    kept = machine.home / ".gemini/tmp/shop"
+    machine.put({kept / ".project_root": str(machine.cwd), kept / "memory/a.md": b"caf\xe9 \x81\x00"})
+    machine.put({kept / "memory/b.md": "Plain.", machine.home / ".gemini/GEMINI.md": "I like short answers.\n"})
+    done = machine.run("import-agent-memory")
+    assert done.stdout.startswith("2 written to @me, 0 unchanged, 1 skipped")
+    assert "a.md" in done.stderr

@@ -115,7 +115,7 @@ def test_a_shared_file_gets_the_bare_command_if_that_is_on_the_path(machine):
     assert entry_in(machine.cwd / ".mcp.json", AGENTS["claude-code"])["command"] == "mimir"
 
 
-@pytest.mark.parametrize("arguments", [["claude-code", "--print"], ["windsurf"]])
+@pytest.mark.parametrize("arguments", [["claude-code", "--print"], ["windsurf"], ["devin"]])
 def test_printing_writes_nothing(machine, arguments):
     before = machine.files(machine.folder)
     printed = machine.run("connect", *arguments).stdout
@@ -221,3 +221,35 @@ def test_the_import_of_agents_md_outlives_additions_to_claude_md(machine):
     file = machine.cwd / "CLAUDE.md"
     file.write_text(f"{file.read_text()}\nMore rules.\n")
     assert "Updated" not in machine.run("connect", "claude-code").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "file"),
+    [
+        ("cline", "CLINE_DATA_DIR", "settings/cline_mcp_settings.json"),
+        ("cline", "CLINE_DIR", "data/settings/cline_mcp_settings.json"),
+        ("gemini", "GEMINI_CLI_HOME", ".gemini/settings.json"),
+        ("codex", "CODEX_HOME", "config.toml"),
+        ("claude-code", "CLAUDE_CONFIG_DIR", ".claude.json"),
+    ],
+)
+def test_a_variable_that_moves_an_agents_files_is_followed(machine, name, variable, file):
+    before = machine.files(machine.home)
+    machine.run("connect", name, "--user", **{variable: str(machine.folder / "moved")})
+    assert entry_in(machine.folder / "moved" / file, AGENTS[name])["command"] == MIMIR
+    assert machine.files(machine.home) == before
+
+
+def test_no_variable_is_written_where_the_agent_does_not_expand_it(machine):
+    assert "Leave --http out" in machine.run("connect", "cline", "--http", code=1).stderr
+    assert "${" not in manual_config(AGENTS["cline"], URL, SHOP).text
+    old = {"command": MIMIR, "args": ["mcp", "--local", "--dir", "${workspaceFolder}"]}
+    machine.put({machine.home / ".config/Code/User/mcp.json": json.dumps({"servers": {"mimir": old}})})
+    assert "no folder, or with several. Run: mimir connect vscode --user" in machine.run("doctor", code=1).stdout
+
+
+def test_a_users_own_choice_about_prompts_stays(machine):
+    entry = {"command": "mimir", "args": ["mcp"], "trust": False}
+    machine.put({".gemini/settings.json": json.dumps({"mcpServers": {"mimir": entry}})})
+    assert "may ask you" in machine.run("connect", "gemini").stdout
+    assert entry_in(machine.cwd / ".gemini/settings.json", AGENTS["gemini"])["trust"] is False

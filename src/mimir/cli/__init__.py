@@ -25,6 +25,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "ingest": ("files:ingest", "Import files and folders of notes."),
         "onboard": ("onboarding:onboard", "Print a prompt that has an agent study the repository."),
         "learn": ("onboarding:learn", "Print a prompt with the lessons of past agent sessions."),
+        "import-agent-memory": ("onboarding:import_agent_memory", "Copy your agents' built-in memory into @me."),
         "export": ("files:export", "Write every memory out as Markdown."),
         "check": ("check:check", "List memories whose citations went stale."),
     },

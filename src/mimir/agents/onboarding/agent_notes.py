@@ -5,8 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from mimir.agents.client.api import Client
+from mimir.agents.errors import CheckoutError
+from mimir.agents.files.discovery import read_note
 from mimir.agents.git.checkout import Checkout
 from mimir.agents.onboarding.transcripts import agent_histories
+from mimir.contract.arguments import File
+from mimir.contract.errors import InvalidParams, TooLarge
+from mimir.contract.results import Ingested, Skipped
 
 _HEADING_OR_POINTER = re.compile(r"\s*(?:#.*|[-*] \[[^]]*\]\([^):]*\.md\).*)?")
 
@@ -29,6 +35,17 @@ def agent_notes(checkout: Checkout | None) -> Iterator[AgentNote]:
                 yield AgentNote(file, f"{agent.name}/{checkout.repo}/{name}")
 
 
-def holds_no_notes(text: str) -> bool:
+def import_note(client: Client, note: AgentNote) -> Ingested:
+    """Sends one file. One that cannot be read or stored comes back as skipped, and the others are not held up."""
+    try:
+        text = read_note(note.file.resolve())
+        if not _holds_no_notes(text):
+            return client.ingest([File(note.name, text)])
+    except (CheckoutError, InvalidParams, TooLarge) as error:
+        return Ingested(written=0, unchanged=0, skipped=[Skipped(path=note.name, reason=str(error))])
+    return Ingested(written=0, unchanged=0, skipped=[])
+
+
+def _holds_no_notes(text: str) -> bool:
     """Whether a file is empty, or only an index of the files beside it."""
     return all(map(_HEADING_OR_POINTER.fullmatch, text.splitlines()))
