@@ -1,6 +1,7 @@
 """Mimir's main job, done by the real agents after only `mimir login` and `mimir connect`."""
 
 import json
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -54,7 +55,7 @@ def test_files_of_the_first_release_work_and_are_upgraded(real_agent, server, tm
         filled = text.replace("{mimir}", MIMIR).replace("{url}", server.url).replace("{repo}", machine.agent.repo)
         machine.put({name: filled})
     old = machine.files()
-    machine.run("doctor")
+    assert f"Run: mimir connect {real_agent.name}" in machine.run("doctor").stdout
 
     # That release left it to the user to approve each call, and did not have Codex wait for the bridge.
     approval = {
@@ -69,6 +70,7 @@ def test_files_of_the_first_release_work_and_are_upgraded(real_agent, server, tm
 
     machine.put(old)  # OpenCode adds a line of its own to its file
     machine.run("connect", real_agent.name)
+    assert "Run: mimir connect" not in machine.run("doctor").stdout
     upgraded = parsed(machine.files())
     machine.run("connect", real_agent.name, "--remove")
     assert machine.files() == {}
@@ -77,7 +79,8 @@ def test_files_of_the_first_release_work_and_are_upgraded(real_agent, server, tm
 
 
 def parsed(files):
-    return {name: json.loads(data) if name.endswith(".json") else data for name, data in files.items()}
+    readers = {".json": json.loads, ".toml": tomllib.loads}
+    return {name: readers.get(Path(name).suffix, str)(data.decode()) for name, data in files.items()}
 
 
 @pytest.mark.parametrize("real_agent", ["claude-code", "codex"], indirect=True)

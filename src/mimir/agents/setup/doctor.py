@@ -16,7 +16,8 @@ from mimir.agents.client.logins import Logins, logins_file
 from mimir.agents.client.remote import RemoteEndpoint
 from mimir.agents.client.servers import Server, choose_server
 from mimir.agents.git.checkout import Checkout
-from mimir.agents.setup.configs import open_config
+from mimir.agents.setup.configs import broken, open_config
+from mimir.agents.setup.hooks import lacks_hooks
 from mimir.agents.setup.server_entries import ServerEntry, read_entry
 from mimir.contract.agents import AGENTS
 from mimir.contract.agents.snippets import prompts_for_key
@@ -101,7 +102,7 @@ def _agents(root: Path, server: Server | None) -> Iterator[Finding]:
                 entry = read_entry(agent, open_config(agent, name, root))
                 if entry and entry.is_ours:
                     found = True
-                    yield _entry(entry, server, shared=name == agent.project_file)
+                    yield _entry(entry, server, root, shared=name == agent.project_file)
             except MimirError as error:
                 found = True
                 yield Finding("problem", f"{agent.title}: {error}")
@@ -109,7 +110,7 @@ def _agents(root: Path, server: Server | None) -> Iterator[Finding]:
         yield Finding("note", "No agent is set up here. Run: mimir connect AGENT")
 
 
-def _entry(entry: ServerEntry, server: Server | None, shared: bool) -> Finding:
+def _entry(entry: ServerEntry, server: Server | None, root: Path, shared: bool) -> Finding:
     """Checks one entry. Raises if its own server or key does not work."""
     agent, command, url = entry.agent, entry.command, entry.url
     who = f"{agent.title} ({entry.file})"
@@ -135,7 +136,22 @@ def _entry(entry: ServerEntry, server: Server | None, shared: bool) -> Finding:
             return Finding("note", f"{who} depends on MIMIR_TOKEN, which few agents pass on. Run: mimir login {url}")
     if server and (url or "--local" in command) and url != server.url:
         return Finding("note", f"{who} uses {url or 'the local data folder'}, but commands use {server.url}. {again}")
-    if missing := agent.default_fields.keys() - entry.fields.keys():
-        return Finding("note", f"{who} works better with {', '.join(sorted(missing))}. {again}")
+    if missing := _missing(entry, root if shared else None):
+        return Finding("note", f"{who} lacks {' and '.join(missing)}. {again}")
     asks = " It asks for the key when it starts." if prompts_for_key(agent, entry.fields) else ""
     return Finding("ok", f"{who} is set up.{asks}")
+
+
+def _missing(entry: ServerEntry, root: Path | None) -> list[str]:
+    """What `mimir connect` would add to a set-up that was made by hand, or by an earlier version."""
+    agent = entry.agent
+    settings = open_config(agent, (root and agent.project_file) or agent.user_file, root).parse()
+    missing = [name for name in agent.default_fields if name not in entry.fields]
+    missing += [name for name in agent.default_settings if name not in settings]
+    if agent.hooks and (name := agent.hooks.project_file if root else agent.hooks.user_file):
+        file = open_config(agent, name, root)
+        try:
+            missing += ["hooks"] if lacks_hooks(file, agent.hooks) else []
+        except ValueError as error:
+            raise broken(file, error) from None
+    return missing

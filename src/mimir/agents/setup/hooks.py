@@ -33,7 +33,7 @@ def add_hooks(file: ConfigFile, hooks: Hooks, command: list[str], without: Colle
         file.text = jsonc.put(file.text, ["version"], 1)
     line = subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
     for event in hooks.events:
-        if event.serves and set(event.serves) <= set(without):
+        if not _is_wanted(event, without):
             _remove_from_event(file, event)
         else:
             _add_to_event(file, hooks, event, line)
@@ -55,11 +55,23 @@ def switched_off(file: ConfigFile) -> list[Feature]:
     return features_in(",".join(names for line in lines for names in _WITHOUT.findall(line)))
 
 
+def lacks_hooks(file: ConfigFile, hooks: Hooks) -> bool:
+    """Whether an event that has not been switched off does not run `mimir hook`."""
+    if hooks.shape == "plugin" or not file.text.strip():
+        return _OUR_PLUGIN not in file.text
+    without = switched_off(file)
+    return any(not _our_hooks(file.text, event)[0] for event in hooks.events if _is_wanted(event, without))
+
+
 def has_wrapped_hook(file: ConfigFile, hooks: Hooks) -> bool:
     """Whether the user built a command of their own around `mimir hook`. Such a command is never changed."""
     if hooks.shape == "plugin" or not file.text.strip():
         return False
     return any(_plain(ours := _our_hooks(file.text, event)[0]) != ours for event in hooks.events)
+
+
+def _is_wanted(event: HookEvent, without: Collection[Feature]) -> bool:
+    return not event.serves or not set(event.serves) <= set(without)
 
 
 def _write_plugin(file: ConfigFile, command: list[str]) -> None:
