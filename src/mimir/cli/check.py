@@ -34,7 +34,7 @@ _VERDICTS_A_CALL = 100  # each may hold 50 citations
 @json_option
 @with_client
 def check(client: Client, report: bool, force: bool, prefix: str | None, as_json: bool) -> None:
-    """List the memories whose cited file is gone, or no longer holds the quote. Exits 1 if there are any.
+    """List the memories whose cited file is gone, lost the quote, or changed since its import. Exits 1 if any.
 
     Example, in CI on the default branch: mimir check --report
     """
@@ -46,7 +46,7 @@ def check(client: Client, report: bool, force: bool, prefix: str | None, as_json
         if report and not force:
             raise CheckoutError(f"{doubt} Report from a checkout of that one, or add --force.")
         note(f"{doubt} Its files may be missing here.")
-    memories = [memory for memory in client.memories(prefix) if memory.cites]
+    memories = [memory for memory in client.memories(prefix, as_checked_out=True) if memory.cites]
     verdicts = _judge(checkout, memories)
     commit = _report(client, checkout, memories, verdicts, force) if report else None
     stale = [entry for entry in verdicts if entry.stale]
@@ -63,11 +63,11 @@ def check(client: Client, report: bool, force: bool, prefix: str | None, as_json
 
 
 def _judge(checkout: Checkout, memories: list[Memory]) -> list[Verdict]:
-    stale = stale_cites(checkout, (cite for memory in memories for cite in memory.cites))
+    stale = stale_cites(checkout, (cite for memory in memories for cite in memory.checked_cites))
     gone = {cite: file_name(checkout, cite.file) or "" for cite, found in stale.items() if found.reason == "file_gone"}
     renamed = commits.new_names(checkout, set(gone.values()))
     stale |= {cite: replace(stale[cite], renamed_to=renamed.get(name)) for cite, name in gone.items()}
-    return [Verdict(memory.path, memory.version, verdict(memory.cites, stale)) for memory in memories]
+    return [Verdict(memory.path, memory.version, verdict(memory.checked_cites, stale)) for memory in memories]
 
 
 def _report(client: Client, checkout: Checkout, memories: list[Memory], verdicts: list[Verdict], force: bool) -> str:
@@ -76,7 +76,11 @@ def _report(client: Client, checkout: Checkout, memories: list[Memory], verdicts
     if not force:
         cited = {cite.file for memory in memories for cite in memory.cites}
         commits.require_shared_state(checkout, {file_name(checkout, file) or "" for file in cited})
-    news = [entry for entry, memory in zip(verdicts, memories, strict=True) if entry.stale or memory.stale]
+    news = [
+        entry
+        for entry, memory in zip(verdicts, memories, strict=True)
+        if (entry.stale or memory.stale) and not memory.unmerged
+    ]
     # With no news, one empty call still shows a CI job whose key may not write.
     for start in range(0, max(len(news), bool(memories)), _VERDICTS_A_CALL):
         client.report(commit, news[start : start + _VERDICTS_A_CALL])

@@ -32,8 +32,12 @@ from mimir.contract.text import check_encoding
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, readable=False, path_type=Path))
 @click.option("--prefix", "--path-prefix", "prefix", metavar="PATH", help="Put the memories under this path.")
-@click.option("--overwrite", is_flag=True, help="Also replace edited memories, and revive deleted ones.")
-@click.option("--prune", is_flag=True, help="Delete unedited imports from these folders whose file is gone.")
+@click.option(
+    "--overwrite", is_flag=True, help="Also replace edited memories and other files' imports, and revive deleted ones."
+)
+@click.option(
+    "--prune", is_flag=True, help="Delete unedited imports from these folders whose file is gone, empty or ignored."
+)
 @click.option("--untracked", is_flag=True, help="Also take the notes that git does not track.")
 @click.option("--encoding", metavar="NAME", help="For the files that are not UTF-8, such as cp1252 or shift_jis.")
 @click.option("--dry-run", is_flag=True, help="List each file with its path or why it is left out. Change nothing.")
@@ -76,14 +80,12 @@ def ingest(
             return
         if not (job.total or job.outcome.skipped or prune):
             raise CheckoutError(f"There are no notes there. {_count_left_out(job.outcome.left_out)}".strip())
-        if own and not overwrite:
-            job.yield_to(own, client)
+        if prune:  # first, so that a renamed file can take its old path
+            job.prune(client)
         with click.progressbar(
             length=job.total, label="Importing", file=sys.stderr, hidden=not sys.stderr.isatty()
         ) as bar:
             job.send(client, overwrite, bar.update)
-        if prune:
-            job.prune(client)
         _show_outcome(job, as_json)
         finish_embedding(client)
     if job.outcome.skipped and not (job.names_by_path or job.outcome.pruned):
@@ -107,6 +109,8 @@ def export(client: Client, folder: Path, prefix: str | None, as_json: bool) -> N
         emit_json(outcome)
     else:
         _note_skipped(outcome.skipped)
+        for name in outcome.set_aside:
+            note(f"An older export cannot show whether it was edited, so a copy is kept as {name}.")
         for name in outcome.left_over if not prefix else ():
             note(f"{name} is left from an earlier export, and is no longer a memory.")
         emit(f"Exported {count(outcome.exported, 'memory', 'memories')} to {folder}.")
@@ -140,6 +144,8 @@ def _show_outcome(job: Import, as_json: bool) -> None:
         note(_count_left_out(outcome.left_out))
     for masked in outcome.redacted:
         note(f"Masked a secret in {masked.path} (line {', '.join(map(str, masked.lines))}).")
+    if outcome.unmerged:
+        note(f"The default branch has other text in {count(outcome.unmerged, 'file')}, until the merge.")
     pruned = f", {outcome.pruned:,} pruned" if outcome.pruned else ""
     emit(f"{outcome.written:,} written, {outcome.unchanged:,} unchanged, {len(outcome.skipped):,} skipped{pruned}.")
 

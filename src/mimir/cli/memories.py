@@ -1,7 +1,8 @@
 """Searching, reading and writing memories from the command line."""
 
 import sys
-from typing import Any, Literal
+from collections.abc import Iterator
+from typing import Any
 
 import click
 
@@ -12,28 +13,35 @@ from mimir.cli.checkout import count, emit, finish_embedding, json_option, note,
 from mimir.contract.arguments import KINDS, Cite
 from mimir.contract.errors import InvalidParams, TooLarge
 from mimir.contract.limits import BODY_BYTES
-from mimir.contract.results import Staleness, Written
+from mimir.contract.results import Staleness, Version, Written
 from mimir.contract.text import check_encoding, decode
 
 _MOST_INPUT = 4 * BODY_BYTES + 4  # a full body in UTF-32
 
 
 @click.command()
-@click.argument("query", nargs=-1, required=True)
+@click.argument("query", nargs=-1)
 @prefix_option
-@click.option("--limit", "-n", type=int, help="How many results: 10 unless given, at most 50.")
+@click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), help="Only memories of this kind.")
+@click.option("--file", metavar="NAME", help="Only memories that cite this file or folder.")
+@click.option("--since", metavar="WHEN", help="Only those changed since a date, or within an age such as 7d.")
+@click.option("--order", type=click.Choice(["best", "newest"]), help="The best first, unless there is no query.")
+@click.option("--limit", "-n", type=int, help="How many results, at most 50.")
 @json_option
 @with_client
-def search(client: Client, query: tuple[str, ...], prefix: str | None, limit: int | None, as_json: bool) -> None:
-    """Search the project's memory by meaning and keyword.
+def search(client: Client, query: tuple[str, ...], prefix: str | None, as_json: bool, **options: Any) -> None:
+    """Search the project's memory by meaning and keyword, or list the newest memories that pass a filter.
 
-    Example: mimir search how do we rotate tokens
+    Examples: mimir search how do we rotate tokens; mimir search --kind gotcha --since 7d
     """
-    found = client.search(" ".join(query), path_prefix=prefix, limit=limit)
+    if not (query or prefix or any(value for name, value in options.items() if name != "limit")):
+        raise click.UsageError("Give a query, or one of --kind, --file, --since, --prefix and --order newest.")
+    found = client.search(" ".join(query), path_prefix=prefix, **options)
     lines = []
     for match in found.results:
-        lines.append(f"{match.path}  {match.title}" + (f"  (from {match.project})" if match.project else ""))
-        details = (match.snippet or match.summary, _stale(match.stale))
+        dated = f"  {match.updated_at.astimezone():%Y-%m-%d}" if not query or options["order"] == "newest" else ""
+        lines.append(f"{match.path}  {match.title}{dated}" + (f"  (from {match.project})" if match.project else ""))
+        details = (match.snippet or match.summary, _stale(match.stale), match.other_version)
         lines += [f"    {detail}" for detail in details if detail and detail != match.title]
     show(found, as_json, lines)
 
@@ -42,26 +50,30 @@ def search(client: Client, query: tuple[str, ...], prefix: str | None, limit: in
 @click.argument("path")
 @click.option("--level", type=click.Choice(["L0", "L1", "L2"]), default="L2", help="L0 title, L1 summary, L2 body.")
 @click.option("--version", type=int, help="An earlier version.")
+@click.option("--branch", help="The unmerged version from this branch.")
 @json_option
 @with_client
-def read(client: Client, path: str, level: Literal["L0", "L1", "L2"], version: int | None, as_json: bool) -> None:
+def read(client: Client, path: str, as_json: bool, **options: Any) -> None:
     """Print one memory's body, exactly as it was written.
 
     Example: mimir read auth/token-rotation
     """
-    memory = client.read(path, level=level, version=version)
+    memory = client.read(path, **options)
     if memory.body is not None and not as_json:
         emit(memory.body, end="\n" if sys.stdout.isatty() and not memory.body.endswith("\n") else "")
     show(memory, as_json, [] if memory.body is not None else [*filter(None, (memory.title, memory.summary))])
     if not as_json:
         note(_stale(memory.stale))
+        note(memory.other_version)
+        if memory.linked_from:
+            note(f"Linked from: {', '.join(entry.path for entry in memory.linked_from)}")
 
 
 @click.command()
 @click.argument("path")
 @click.option("--title", help="Taken from the body unless given.")
 @click.option("--summary", help="Taken from the body unless given.")
-@click.option("--kind", type=click.Choice(KINDS))
+@click.option("--kind", type=click.Choice(KINDS, case_sensitive=False))
 @click.option("--pinned/--no-pinned", default=None, help="Put it first in every digest.")
 @click.option("--expected-version", type=int, help="Fail unless this is the current version; 0 = must not exist.")
 @click.option("--supersedes", multiple=True, metavar="PATH", help="Retire this memory. Repeatable.")
@@ -87,8 +99,49 @@ def write(
         body = decode(data, encoding)
     except InvalidParams as error:
         raise CheckoutError(f"The input cannot be read. {error}") from None
-    cites = [Cite(file, quote or None) for file, _, quote in (cite.partition("::") for cite in cited)]
-    _show_written(client, client.write(path, body, cites=cites, **fields), as_json)
+    _show_written(client, client.write(path, body, cites=_cites(cited), **fields), as_json)
+
+
+@click.command()
+@click.argument("path")
+@click.option("--find", metavar="TEXT", help="Exact text that is in the body once.")
+@click.option("--replace", metavar="TEXT", help="What to put in its place.")
+@click.option("--append", metavar="TEXT", help="Add this at the end.")
+@click.option("--title")
+@click.option("--summary")
+@click.option("--kind", type=click.Choice(KINDS, case_sensitive=False))
+@click.option("--pinned/--no-pinned", default=None, help="Put it first in every digest.")
+@click.option("--cite", "cited", multiple=True, metavar="FILE[::QUOTE]", help="Replace its citations. Repeatable.")
+@click.option("--clear-cites", is_flag=True, help="Drop its citations.")
+@click.option("--expected-version", type=int, help="Fail unless this is the current version.")
+@json_option
+@with_client
+def edit(client: Client, path: str, cited: tuple[str, ...], as_json: bool, **fields: Any) -> None:
+    """Change part of a memory.
+
+    Example: mimir edit ops/port --find 8443 --replace 9443
+    """
+    _show_written(client, client.edit(path, cites=_cites(cited), **fields), as_json)
+
+
+@click.command()
+@click.argument("path")
+@click.argument("to", required=False)
+@click.option("--to-project", metavar="NAME", help="A project's name or repo, or . for this checkout's.")
+@json_option
+@with_client
+def move(client: Client, path: str, to: str | None, to_project: str | None, as_json: bool) -> None:
+    """Rename or move a memory or a folder. History and links follow. A TO that ends in / means inside that folder.
+
+    Examples: mimir move ops deploy; mimir move style --project @me --to-project .
+    """
+    if to_project == ".":
+        if not client.checkout:
+            raise CheckoutError("`--to-project .` means this checkout's project, and this folder is in no checkout.")
+        to_project = client.checkout.repo
+    moved = client.move(path, to, to_project=to_project)
+    place = moved.path + (f" in the project {moved.project}" if moved.project else "")
+    show(moved, as_json, [f"Moved {count(moved.moved, 'memory', 'memories')} to {place}."])
 
 
 @click.command()
@@ -145,10 +198,7 @@ def history(client: Client, path: str, as_json: bool) -> None:
     Example: mimir history ops/port
     """
     result = client.history(path)
-    lines = [
-        f"{entry.version}  {entry.updated_at.astimezone():%Y-%m-%d %H:%M}  {entry.author}  {entry.title}"
-        for entry in result.versions
-    ]
+    lines = [line for entry in result.versions for line in _history_lines(entry, result.versions[0].path)]
     show(result, as_json, lines)
 
 
@@ -167,12 +217,26 @@ def revert(client: Client, path: str, version: int | None, as_json: bool) -> Non
 
 def _show_written(client: Client, written: Written, as_json: bool, if_new: str = "Created") -> None:
     verb = if_new if written.created else "Unchanged:" if written.unchanged else "Updated"
-    lines = [f"{verb} {written.path}, version {written.version}."]
+    lines = [
+        f"{verb} {written.path}, " + ("as an unmerged version." if written.unmerged else f"version {written.version}.")
+    ]
     lines += [f"Retired {path}." for path in written.superseded]
     lines += [f"Similar: {entry.path}  {entry.title}" for entry in written.similar]
     lines += [f"Masked a secret {f'on line {line}' if line else 'outside the body'}." for line in written.redacted]
     show(written, as_json, lines)
     finish_embedding(client)
+
+
+def _cites(cited: tuple[str, ...]) -> list[Cite]:
+    return [Cite(file, quote or None) for file, _, quote in (cite.partition("::") for cite in cited)]
+
+
+def _history_lines(entry: Version, path: str) -> Iterator[str]:
+    if retired := entry.retired:
+        yield f"-  {retired.at.astimezone():%Y-%m-%d %H:%M}  {retired.actor or '?'}  {retired.operation}"
+    where = f"  (at {entry.path})" if entry.path != path else ""
+    when = f"{entry.written_at.astimezone():%Y-%m-%d %H:%M}"
+    yield f"{entry.version}  {when}  {entry.actor or '?'}  {entry.operation}  {entry.title}{where}"
 
 
 def _stale(stale: Staleness | None) -> str | None:

@@ -12,21 +12,33 @@ Role = Literal["read", "write", "owner"]
 MAX_INT = 2**31 - 1
 Count = Annotated[int, Meta(ge=1, le=MAX_INT)]
 Position = Annotated[int, Meta(ge=0, le=MAX_INT)]
-CLIENT_ONLY = frozenset({"with_cites", "source", "new_body"})
+CLIENT_ONLY = frozenset({"with_cites", "source", "new_body", "hash", "origin", "holding", "unmerged", "is_ignored"})
 
 
 class Arguments(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     pass
 
 
+class Origin(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Where in git a write comes from."""
+
+    commit: Annotated[str, Meta(pattern="^([0-9a-f]{7,64})?$")] = ""
+    branch: Annotated[str, Meta(max_length=1000)] = ""
+    unmerged: bool = False  # it rests on code that the default branch does not have
+
+
 class Scoped(Arguments, kw_only=True):
     project: str | None = None
     repo: str | None = None
+    origin: Origin | None = None
+    # The ids of the branch versions that hold in the caller's checkout. None: the caller has no checkout to ask.
+    holding: Annotated[list[Count], Meta(max_length=1000)] | None = None
 
 
 class Cite(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     file: str
     quote: str | None = None
+    hash: str | None = None  # of an import's text, on the citations that a checkout is given to check
 
 
 class Tree(Scoped, kw_only=True):
@@ -40,7 +52,9 @@ class Read(Scoped, kw_only=True):
     path: str
     level: Annotated[Literal["L0", "L1", "L2"], Meta(description="L0 title, L1 + summary, L2 + body")] = "L2"
     version: Count | None = None
-    offset: Annotated[Position, Meta(description="next_offset of the previous page")] = 0
+    branch: Annotated[str, Meta(description="Read the unmerged version from this branch")] | None = None
+    offset: Annotated[Position, Meta(description="A hit's offset, or next_offset of the previous page")] = 0
+    length: Annotated[Count, Meta(description="Characters to read")] | None = None
 
 
 class Search(Scoped, kw_only=True):
@@ -100,6 +114,8 @@ class File(Struct, forbid_unknown_fields=True, omit_defaults=True):
     path: str
     body: str
     source: str | None = None  # the file's name in the repository, to be cited
+    unmerged: bool = False  # the default branch has another text of this file
+    is_ignored: bool = False  # by git, so no checkout can tell whether it has changed
 
 
 class Ingest(Scoped, kw_only=True):
@@ -139,7 +155,7 @@ class Listing(Scoped, kw_only=True):
 
 class StaleCite(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     file: str
-    reason: Literal["file_gone", "quote_gone"]
+    reason: Literal["file_gone", "quote_gone", "file_changed"]
     renamed_to: str | None = None
 
 
@@ -152,6 +168,14 @@ class Verdict(Struct, forbid_unknown_fields=True):
 class Report(Scoped, kw_only=True):
     commit: Annotated[str, Meta(pattern="^[0-9a-f]{7,64}$")]
     verdicts: list[Verdict]
+
+
+class AtPath(Scoped, kw_only=True):
+    path: str
+
+
+class Merge(Scoped, kw_only=True):
+    ids: Annotated[list[Count], Meta(max_length=1000)]  # of branch versions
 
 
 class Prune(Scoped, kw_only=True):

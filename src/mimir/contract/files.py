@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 from hashlib import sha256
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
@@ -18,6 +18,23 @@ EXPORT_MARK = "mimir_export"
 _FILE_NAME = re.compile(r"[^\s:@][^:,\n]*")
 
 
+class Described(Protocol):
+    """A memory in any of its shapes."""
+
+    @property
+    def title(self) -> str | None: ...
+    @property
+    def summary(self) -> str | None: ...
+    @property
+    def body(self) -> str | None: ...
+    @property
+    def kind(self) -> Kind | None: ...
+    @property
+    def pinned(self) -> bool | None: ...
+    @property
+    def cites(self) -> list[Cite]: ...
+
+
 class FileMemory(msgspec.Struct, kw_only=True):
     """The memory that a file stands for."""
 
@@ -30,14 +47,28 @@ class FileMemory(msgspec.Struct, kw_only=True):
     cites: list[Cite] = []
     imported: bool = True
     updated_at: datetime | None = None
+    source: str | None = None
+    checksum: str | None = None  # of an export, as it was written
+    is_export: bool = False
 
 
 def render_export(memory: Memory) -> str:
     fields: dict[str, Any] = {EXPORT_MARK: 1}
-    for name in ("path", "title", "summary", "kind", "pinned", "imported", "cites", "updated_at"):
+    for name in ("path", "title", "summary", "kind", "pinned", "imported", "source", "cites", "updated_at"):
         if (value := getattr(memory, name)) is not None:  # every scalar is read back as text, null included
             fields[name] = msgspec.to_builtins(value)
-    return frontmatter.join(fields, memory.body or "")
+    return frontmatter.join(fields | {"checksum": checksum(memory)}, memory.body or "")
+
+
+def text_hash(text: str) -> str:
+    """Identifies a text whatever its line ends."""
+    return sha256(re.sub("\r\n?", "\n", text).encode(errors="replace")).hexdigest()[:16]
+
+
+def checksum(memory: Described) -> str:
+    """The hashes of the body, the summary and the rest, which show what a hand has changed in an export."""
+    rest = (memory.title or "", memory.kind, bool(memory.pinned), [(cite.file, cite.quote) for cite in memory.cites])
+    return "-".join(map(text_hash, (memory.body or "", memory.summary or "", msgspec.json.encode(rest).decode())))
 
 
 def is_export(text: str) -> bool:
@@ -63,12 +94,15 @@ def parse_file(file: File, prefix: str = "") -> FileMemory:
         kind=kind_of(f"{prefix}/{file.path}", fields, file.body),
         pinned=pin_of(fields),
         cites=cites,
+        source=file.source or file.path.replace("\\", "/").removeprefix("./"),
     )
 
 
 def _parse_export(fields: dict[str, Any], body: str, prefix: str) -> FileMemory:
     try:
-        memory = msgspec.convert({"imported": False, **fields, "body": body}, FileMemory, strict=False)
+        memory = msgspec.convert(
+            {"imported": False, **fields, "body": body, "is_export": True}, FileMemory, strict=False
+        )
     except msgspec.ValidationError as error:
         raise InvalidParams(f"The front matter of this exported file is broken: {error}.") from None
     memory.path = normalize_path(f"{prefix}/{normalize_path(memory.path)}")

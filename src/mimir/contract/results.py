@@ -14,8 +14,20 @@ class Part(Struct, kw_only=True, omit_defaults=True):
     pass
 
 
+class BranchVersion(Part, kw_only=True):
+    """What a checkout needs to tell whether an unmerged version of a memory holds there."""
+
+    id: int
+    branch: str
+    cites: list[Cite]
+    current_cites: list[Cite]
+    is_own: bool = False  # the caller wrote it
+    is_older: bool = False  # than the current version's text
+
+
 class Result(Part, kw_only=True):
     hint: str | None = None  # advice for the model; it travels as a second text block
+    branch_versions: list[BranchVersion] = []  # of the memories in the result, for a caller that sent `holding`
 
 
 class Entry(Part, kw_only=True):
@@ -39,6 +51,13 @@ class Staleness(Part, kw_only=True):
     commit: str | None = None
 
 
+def with_source_hash(cites: list[Cite], source: str | None, source_hash: str | None) -> list[Cite]:
+    """The citations as a checkout checks them: an import's source must still have the imported text."""
+    if not source_hash:
+        return cites
+    return [Cite(cite.file, hash=source_hash) if cite == Cite(source or "") else cite for cite in cites]
+
+
 class Memory(Result, kw_only=True):
     path: str
     title: str
@@ -56,6 +75,16 @@ class Memory(Result, kw_only=True):
     project: str | None = None  # set when it comes from an included project
     next_offset: int | None = None
     linked_from: list[Entry] = []
+    source: str | None = None  # the file of an import
+    source_hash: str | None = None
+    commit: str | None = None  # where it was written, if that was in a checkout
+    branch: str | None = None
+    unmerged: bool = False  # this version is kept beside the current one until its branch is merged
+    other_version: str | None = None  # says that there is one
+
+    @property
+    def checked_cites(self) -> list[Cite]:
+        return with_source_hash(self.cites, self.source, self.source_hash)
 
 
 class Match(Part, kw_only=True):
@@ -67,6 +96,7 @@ class Match(Part, kw_only=True):
     snippet: str | None = None
     project: str | None = None
     stale: Staleness | None = None
+    other_version: str | None = None
     cites: list[Cite] = []  # with `with_cites`, and only for the current project
 
 
@@ -103,6 +133,7 @@ class Written(Result, kw_only=True):
     replaced: Replaced | None = None
     kept_cites: list[Cite] = []
     superseded: list[str] = []
+    unmerged: bool = False  # it is kept beside the current version until its branch is merged
 
 
 class Skipped(Part, kw_only=True):
@@ -120,6 +151,7 @@ class Ingested(Result, kw_only=True):
     unchanged: int
     skipped: list[Skipped]
     redacted: list[Redacted] = []
+    unmerged: int = 0  # of those written
 
 
 class Deleted(Result, kw_only=True):
@@ -151,6 +183,8 @@ class Version(Part, kw_only=True):
     actor: str  # who made this version: a user, or user/key
     written_at: datetime  # of this version; `updated_at` is of the text
     retired: Retirement | None = None
+    commit: str | None = None
+    branch: str | None = None
 
 
 class History(Result, kw_only=True):
@@ -173,6 +207,12 @@ class Projects(Result, kw_only=True):
 class Listing(Result, kw_only=True):
     memories: list[Memory]
     next_cursor: str | None
+
+
+class Grounds(Result, kw_only=True):
+    """What the memory at a path rests on."""
+
+    cites: list[Cite] | None  # None: there is no current memory there
 
 
 class Counted(Result, kw_only=True):

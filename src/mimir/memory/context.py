@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
@@ -13,9 +13,11 @@ from mimir.access.caller import Caller
 from mimir.access.projects import Projects
 from mimir.access.roles import Project
 from mimir.contract.arguments import Role, Scoped
-from mimir.contract.errors import NotFound, ProjectRequired
+from mimir.contract.errors import NotFound
 from mimir.contract.repos import repo_key
 from mimir.contract.tools import PRIVATE_PROJECT
+from mimir.memory.branches.cache import BranchCache
+from mimir.memory.branches.choice import BranchChoice
 from mimir.memory.indexing.backlog import Backlog
 from mimir.memory.indexing.embedding_model import EmbeddingModel
 from mimir.memory.indexing.indexes import Indexes
@@ -34,6 +36,7 @@ class Components:
     backlog: Backlog
     indexes: Indexes
     uses: UseCounter
+    branches: BranchCache
     is_local: bool
 
 
@@ -41,6 +44,7 @@ class Components:
 class Call:
     components: Components
     action: Action
+    branches: BranchChoice = field(default_factory=BranchChoice)  # of the project that `readable` found
     _own_project_id: int | None = None
 
     @property
@@ -62,10 +66,7 @@ class Call:
             if not (found := roles.by_repo(connection, self.caller, key)):
                 self.action.project = printable(key, 200)
         else:
-            raise ProjectRequired(
-                "Say which project: pass `repo` (what `git remote get-url origin` prints) or `project` "
-                "(a name from project_list), or send the header X-Mimir-Repo."
-            )
+            found = roles.implied(connection, self.caller)
         if not found:
             if role != "read":
                 roles.require_may_create(self.caller)
@@ -93,6 +94,7 @@ class Call:
         if not (found := self.project(connection, scope)):
             return self.also_readable(connection, None)
         self._own_project_id = found.id
+        self.branches = BranchChoice(self.components.branches.of(connection, found), scope.holding, self.caller.user)
         return [found, *self.also_readable(connection, found)]
 
     def also_readable(self, connection: Connection, project: Project | None) -> list[Project]:
@@ -118,7 +120,7 @@ class Call:
         """One durable transaction under the project's lock, with the call's audit row."""
         with self.action.transaction() as connection:
             project = (self.created_project if may_create else self.existing_project)(connection, scope, role)
-            change = Change(connection, self.action, project)
+            change = Change(connection, self.action, project, scope.origin)
             yield change
             change.finish()
         self.components.backlog.has_work.set()

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from mimir.access.roles import Project
 from mimir.contract import limits
 from mimir.memory.context import NO_PROJECT_YET, Call
@@ -31,13 +33,28 @@ def find(
     model, cache = call.components.model, call.components.indexes
     embedder = model.get()
     indexes, shortfalls = zip(*(cache.for_search(project, embedder) for project in projects), strict=True)
-    hits = rank(indexes, query.replace("\0", " "), embedder, prefix=prefix, limit=limit, only=only)
-    by_id = {}
-    if hits:
-        with call.read() as connection:
-            ids = (hit.memory_id for hit in hits)
-            by_id = records.live_by_id(connection, (project.id for project in projects), ids, with_body=True)
+    branches, searched = call.branches, list(indexes)
+    if branches.index:  # so that words which only a branch version has find its memory
+        searched.append(branches.index)
+        only = [*only, branches.documents_of(only[0])] if only else None
+    hits = rank(searched, query.replace("\0", " "), embedder, prefix=prefix, limit=limit, only=only)
+    matches = _with_memories(call, projects, hits) if hits else []
     shortfall = next(filter(None, shortfalls), None)
     if not shortfall and not embedder:
         shortfall = f"Searched by keyword only: {model.problem or 'the embedding model is switched off'}."
-    return Found([(hit, by_id[hit.memory_id]) for hit in hits if hit.memory_id in by_id], shortfall)
+    return Found(matches, shortfall)
+
+
+def _with_memories(call: Call, projects: Sequence[Project], hits: Sequence[Hit]) -> list[tuple[Hit, StoredMemory]]:
+    """Each memory once, in the version that holds for the caller."""
+    branches, matches = call.branches, []
+    with call.read() as connection:
+        ids = [branches.memory_of(hit.memory_id) for hit in hits]
+        by_id = records.live_by_id(connection, (project.id for project in projects), ids, with_body=True)
+        for hit, memory_id in zip(hits, ids, strict=True):
+            if current := by_id.pop(memory_id, None):
+                memory = branches.choose(connection, current)
+                if memory is not current or hit.memory_id != memory_id:  # its span is not of this text
+                    hit = replace(hit, source=0, memory_id=memory_id, start=0, end=0)
+                matches.append((hit, memory))
+    return matches

@@ -2,9 +2,13 @@
 
 import logging
 
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
 from mimir.contract import results
-from mimir.contract.arguments import Operation
+from mimir.contract.arguments import Cite, Operation, Scoped
 from mimir.contract.errors import Unavailable
+from mimir.memory.branches import store as branches
 from mimir.memory.context import Call
 from mimir.memory.store import records
 from mimir.memory.store.changes import Change, Save
@@ -14,19 +18,46 @@ from mimir.search.documents import Document
 from mimir.search.duplicates import similar
 
 log = logging.getLogger(__name__)
+_UNMERGED = (
+    "This rests on code that is not on the default branch yet. Checkouts that have the code get this version; "
+    "the others get it once the code is merged."
+)
 
 
 def save_one(change: Change, save: Save, operation: Operation) -> tuple[StoredMemory, results.Written]:
-    """Makes no version if the memory already says that."""
+    """Makes no version if the memory already says that. Unmerged work is kept beside the current version."""
     live = save.existing if save.existing and save.existing.is_live else None
-    is_unchanged = bool(live and live.says_the_same(save.memory))
-    saved = live if live and is_unchanged else change.save([save], operation)[0]
-    written = results.Written(
-        path=saved.path, version=saved.version, created=not live, similar=[], redacted=[], unchanged=is_unchanged
-    )
-    if live and not is_unchanged:
-        written.replaced = results.Replaced(author=live.author, size=live.size, version=live.version)
+    written = results.Written(path="", version=0, created=not live, similar=[], redacted=[])
+    if live and live.says_the_same(save.memory):
+        saved, written.unchanged = live, True
+    elif live and change.origin.unmerged:
+        branches.keep_beside(change, _without_outdated_quotes(save.memory, live), live, operation)
+        saved, written.unmerged, written.hint = live, True, _UNMERGED
+    else:
+        [saved] = change.save([save], operation)
+        if live:
+            written.replaced = results.Replaced(author=live.author, size=live.size, version=live.version)
+    if live and not written.unmerged:
+        branches.drop_overtaken(change, [saved])
+    written.path, written.version = saved.path, saved.version
     return saved, written
+
+
+def starting_point(connection: Connection, current: StoredMemory, scope: Scoped) -> StoredMemory:
+    """The version that a write or edit starts from: for unmerged work, the branch version in the writer's checkout."""
+    if not (scope.origin and scope.origin.unmerged and scope.holding):
+        return current
+    # A parallel edit gives that version a new id, so it is found again as the newest on the same branch.
+    versions = [each for each in branches.of_memories(connection, [current.id]) if not each.memory.superseded_by]
+    held = (each for each in versions if each.id in scope.holding or each.memory.branch == scope.origin.branch)
+    return next((each.memory for each in held if each.id >= min(scope.holding)), current)
+
+
+def _without_outdated_quotes(memory: StoredMemory, current: StoredMemory) -> StoredMemory:
+    """For unmerged work that brought no citations: the quotes that it kept are of the code that it replaces."""
+    if memory.cites != current.cites:
+        return memory
+    return replace(memory, cites=list(dict.fromkeys(Cite(cite.file) for cite in memory.cites)))
 
 
 def add_similar(

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from mimir.access.audit import Audit
 from mimir.access.caller import Caller
 from mimir.access.projects import Projects
+from mimir.memory.branches.cache import BranchCache
 from mimir.memory.context import Call, Components
 from mimir.memory.indexing.backlog import Backlog
 from mimir.memory.indexing.embedding_model import EmbeddingModel
@@ -27,7 +28,9 @@ class MemoryService:
         database, model = audit.database, EmbeddingModel(model_name)
         backlog = Backlog(database, model)
         indexes = Indexes(database, backlog, index_bytes)
-        self.components = Components(database, projects, model, backlog, indexes, UseCounter(database), is_local)
+        self.components = Components(
+            database, projects, model, backlog, indexes, UseCounter(database), BranchCache(), is_local
+        )
         self.workers = Workers(self.components)
         self._audit = audit
         self._has_adopted = False

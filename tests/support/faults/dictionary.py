@@ -22,6 +22,7 @@ class Note:
     state: str = "deleted"
     versions: list[tuple[str, bool]] = field(default_factory=list)  # each body, and whether it is an import
     kinds: list[str] = field(default_factory=list)
+    has_moved: bool = False
 
     @property
     def body(self):
@@ -40,6 +41,7 @@ class Machine(RuleBasedStateMachine):
         self.servers, self.counts, self.repo = servers, counts, new_repo()
         self.agents = {name: agent.at(self.repo) for name, agent in agents.items()}
         self.notes: dict[str, Note] = {}
+        self.moved: dict[str, Note] = {}  # by former path
         self.roles = {"owner": "write", "guest": None}
         self.calls = 0
         servers[0].services.projects.create(CONSOLE, agents["owner"].user, repo=self.repo)
@@ -65,6 +67,7 @@ class Machine(RuleBasedStateMachine):
     def save(self, path, body, *, is_import, kind=None):
         """True if that made a version. With no kind, a memory keeps its own unless it was deleted."""
         note = self.notes.setdefault(path, Note())
+        self.moved.pop(path, None)
         kind = kind or (note.kinds[-1] if note.state != "deleted" else "note")
         if note.state == "live" and (note.body, note.kinds[-1]) == (body, kind):
             return False
@@ -84,16 +87,59 @@ class Machine(RuleBasedStateMachine):
         was_live, error = self.live, None
         if path in supersedes:
             error = "invalid_params"
-        elif expected not in (None, len(self.notes[path].versions) if path in was_live else 0):
+        elif expected not in (None, len(self.notes[path].versions) if path in was_live else 0) or (
+            expected is None and path in self.moved and self.moved[path].state == "live"
+        ):
             error = "conflict"
         elif set(supersedes) - set(self.notes):
             error = "not_found"
         arguments = {"path": path, "body": body, "expected_version": expected, "supersedes": supersedes}
         if written := self.call(person, "write", "write", error, **arguments):
-            self.save(path, body, is_import=False)
+            keeps_its_file = (
+                path in self.notes and self.notes[path].state != "deleted" and self.notes[path].body == body
+            )
+            self.save(path, body, is_import=keeps_its_file and self.notes[path].is_import)
             assert (written["version"], written["created"]) == (len(self.notes[path].versions), path not in was_live)
             for old in set(supersedes) & set(was_live):
                 self.notes[old].state = "superseded"
+
+    @rule(person=PEOPLE, path=PATHS, find=st.sampled_from(WORDS), replace=st.sampled_from(WORDS))
+    def edit(self, person, path, find, replace):
+        error = "not_found" if path not in self.live else None if self.live[path] == find else "invalid_params"
+        if edited := self.call(person, "edit", "write", error, path=path, find=find, replace=replace):
+            assert self.save(path, replace, is_import=False) is (find != replace)
+            assert edited["version"] == len(self.notes[path].versions)
+
+    @rule(person=PEOPLE, path=PATHS | st.just("c"), to=PATHS | st.just("c"))
+    def move(self, person, path, to):
+        moves = {old: to + old[len(path) :] for old in self.live if f"{old}/".startswith(f"{path}/")}
+        error = None
+        if not moves:
+            error = "not_found"
+        elif path == to:
+            error = "invalid_params"
+        elif set(moves.values()) & (self.live.keys() - moves.keys()):
+            error = "conflict"
+        if moved := self.call(person, "move", "write", error, path=path, to=to):
+            assert moved["moved"] == len(moves)
+            leaving = {old: self.notes.pop(old) for old in moves}
+            self.moved |= leaving
+            for old, note in leaving.items():
+                note.versions.append(note.versions[-1])
+                note.kinds.append(note.kinds[-1])
+                note.has_moved = True
+                self.notes[moves[old]] = note  # in place of a retired one, which is set aside
+                self.moved.pop(moves[old], None)
+
+    @rule(person=PEOPLE, path=PATHS)
+    def read_where_it_went(self, person, path):
+        if (
+            (note := self.moved.get(path))
+            and note.state == "live"
+            and (found := self.call(person, "read", "read", path=path))
+        ):
+            assert self.notes[found["path"]] is note
+            assert found["body"] == note.body
 
     @rule(person=PEOPLE, path=PATHS)
     def delete(self, person, path):
@@ -113,6 +159,9 @@ class Machine(RuleBasedStateMachine):
 
     @rule(person=PEOPLE, files=st.dictionaries(PATHS, st.sampled_from(WORDS), min_size=1), overwrite=st.booleans())
     def ingest(self, person, files, overwrite):
+        # What an ingest does after a move depends on which file each memory came from, and has tests of its own.
+        moved = {*self.moved, *(path for path, note in self.notes.items() if note.has_moved)}
+        files = {path: body for path, body in files.items() if path not in moved}
         sent = [{"path": f"{path}.md", "body": body} for path, body in files.items()]
         if result := self.call(person, "ingest", "write", files=sent, overwrite=overwrite):
             due = Counter()
@@ -120,7 +169,7 @@ class Machine(RuleBasedStateMachine):
                 note = self.notes.get(path)
                 is_own = not note or (note.state == "live" and note.is_import)
                 if overwrite or is_own or self.live.get(path) == body:
-                    kind = "import" if is_own or note.state != "live" else None
+                    kind = "import" if not note or note.state != "live" else None
                     due["written" if self.save(path, body, is_import=True, kind=kind) else "unchanged"] += 1
             assert (result["written"], result["unchanged"]) == (due["written"], due["unchanged"])
             assert len(result["skipped"]) == len(files) - due.total()

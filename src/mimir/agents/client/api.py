@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
@@ -75,9 +76,21 @@ class Client:
         checkout = None if self._unsure_of_checkout else self.checkout
         self.connection = Connection(endpoint, self.repo, project, checkout, folder)
 
-    def search(self, query: str, *, path_prefix: str | None = None, limit: int | None = None) -> results.Search:
+    def search(
+        self,
+        query: str = "",
+        *,
+        path_prefix: str | None = None,
+        limit: int | None = None,
+        kind: Kind | None = None,
+        file: str | None = None,
+        since: str | date | None = None,
+        order: Literal["best", "newest"] | None = None,
+    ) -> results.Search:
+        """Searches by meaning and keyword. With a filter and no query, it lists the newest memories."""
         self._adopt_checkout()
-        return self._call("memory_search", results.Search, query=query, path_prefix=path_prefix, limit=limit)
+        filters = {"path_prefix": path_prefix, "kind": kind, "file": file, "since": since}
+        return self._call("memory_search", results.Search, query=query, limit=limit, order=order, **filters)
 
     def digest(
         self, *, budget_tokens: int | None = None, query: str | None = None, path_prefix: str | None = None
@@ -86,13 +99,23 @@ class Client:
         arguments = {"budget_tokens": budget_tokens, "query": query, "path_prefix": path_prefix}
         return self._call("memory_digest", results.Digest, **arguments)
 
-    def read(self, path: str, *, level: Literal["L0", "L1", "L2"] = "L2", version: int | None = None) -> results.Memory:
+    def read(
+        self,
+        path: str,
+        *,
+        level: Literal["L0", "L1", "L2"] = "L2",
+        version: int | None = None,
+        branch: str | None = None,
+    ) -> results.Memory:
         """Reads a memory with its whole body, however many pages that takes."""
         self._adopt_checkout()
-        memory = page = self._call("memory_read", results.Memory, path=path, level=level, version=version)
+        memory = page = self._call(
+            "memory_read", results.Memory, path=path, level=level, version=version, branch=branch
+        )
         while page.next_offset:
-            where = {"version": memory.version, "offset": page.next_offset, "project": memory.project}
-            page = self._call("memory_read", results.Memory, path=path, **where)
+            same = {"branch": memory.branch or "HEAD"} if memory.unmerged else {"version": memory.version}
+            where = {"path": memory.path, "offset": page.next_offset, "project": memory.project}
+            page = self._call("memory_read", results.Memory, **where, **same)
             memory.body = f"{memory.body}{page.body}"
             memory.next_offset, memory.hint = None, page.hint
         return memory
@@ -116,6 +139,31 @@ class Client:
         links = {"supersedes": supersedes or None, "cites": cites or None, "clear_cites": clear_cites or None}
         return self._call("memory_write", results.Written, expected_version=expected_version, **fields, **links)
 
+    def edit(
+        self,
+        path: str,
+        *,
+        find: str | None = None,
+        replace: str | None = None,
+        append: str | None = None,
+        title: str | None = None,
+        summary: str | None = None,
+        kind: Kind | None = None,
+        pinned: bool | None = None,
+        cites: Sequence[Cite] = (),
+        clear_cites: bool = False,
+        expected_version: int | None = None,
+    ) -> results.Written:
+        """Changes part of a memory, atomically. `find` must be in its body exactly once."""
+        self._adopt_checkout()
+        text = {"find": find, "replace": replace, "append": append, "title": title, "summary": summary}
+        rest = {"kind": kind, "pinned": pinned, "cites": cites or None, "clear_cites": clear_cites or None}
+        return self._call("memory_edit", results.Written, path=path, expected_version=expected_version, **text, **rest)
+
+    def move(self, path: str, to: str | None = None, *, to_project: str | None = None) -> results.Moved:
+        """Moves a memory or a folder, all or nothing."""
+        return self._call("memory_move", results.Moved, path=path, to=to, to_project=to_project)
+
     def tree(self, path_prefix: str | None = None, *, depth: int | None = None) -> results.Tree:
         """Every page of it."""
         arguments = {"path_prefix": path_prefix, "depth": depth, "limit": 1000}
@@ -127,12 +175,20 @@ class Client:
             tree.next_cursor, tree.hint = page.next_cursor, page.hint
         return tree
 
-    def memories(self, path_prefix: str | None = None, *, with_bodies: bool = False) -> Iterator[results.Memory]:
-        """The current memories of this project alone, fetched a page at a time."""
+    def memories(
+        self, path_prefix: str | None = None, *, with_bodies: bool = False, as_checked_out: bool = False
+    ) -> Iterator[results.Memory]:
+        """The current memories of this project alone, fetched a page at a time.
+
+        With `as_checked_out`, an unmerged version that holds in this checkout stands in for the current one.
+        """
+        if as_checked_out:
+            self._adopt_checkout()
         cursor = None
+        holding: list[int] | None = [] if as_checked_out and self.connection.checkout else None
         while True:
             arguments = {"path_prefix": path_prefix, "with_bodies": with_bodies, "cursor": cursor, "limit": 1000}
-            page = self._call("memory_list", results.Listing, **arguments)
+            page = self._call("memory_list", results.Listing, holding=holding, **arguments)
             yield from page.memories
             if not (cursor := page.next_cursor):
                 return
@@ -140,19 +196,29 @@ class Client:
     def ingest(
         self, files: Sequence[File], *, path_prefix: str | None = None, overwrite: bool = False
     ) -> results.Ingested:
+        self._adopt_checkout()
         return self._call("memory_ingest", results.Ingested, files=files, path_prefix=path_prefix, overwrite=overwrite)
 
     def delete(self, path: str) -> results.Deleted:
         return self._call("memory_delete", results.Deleted, path=path)
 
     def history(self, path: str) -> results.History:
-        return self._call("memory_history", results.History, path=path)
+        """Every page of it."""
+        history = self._call("memory_history", results.History, path=path, limit=500)
+        while history.next_cursor:
+            page = self._call("memory_history", results.History, path=path, limit=500, cursor=history.next_cursor)
+            history.versions += page.versions
+            history.next_cursor, history.hint = page.next_cursor, page.hint
+        return history
 
     def restore(self, path: str, *, version: int | None = None) -> results.Written:
         return self._call("memory_restore", results.Written, path=path, version=version)
 
     def projects(self) -> list[results.Project]:
-        return self._call("project_list", results.Projects).projects
+        pages = [self._call("project_list", results.Projects)]
+        while cursor := pages[-1].next_cursor:
+            pages.append(self._call("project_list", results.Projects, cursor=cursor))
+        return [project for page in pages for project in page.projects]
 
     def info(self) -> results.ProjectInfo:
         """Who is calling, and which project the calls go to."""

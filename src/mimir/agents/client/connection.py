@@ -9,8 +9,16 @@ from urllib.parse import quote
 
 import msgspec
 
-from mimir.agents.client import marks
-from mimir.agents.client.jsonrpc import Json, error_in, may_write, modern_version, tool_call, tool_request
+from mimir.agents.client import branches, marks
+from mimir.agents.client.jsonrpc import (
+    Json,
+    error_in,
+    may_write,
+    modern_version,
+    tool_call,
+    tool_request,
+    with_arguments,
+)
 from mimir.agents.git.checkout import Checkout
 from mimir.agents.git.citations import portable_name
 from mimir.contract import errors
@@ -78,7 +86,7 @@ class Connection:
     def call(self, tool: str, result_type: type[R], arguments: object, meta: Json | None = None) -> R:
         """Calls a tool with a dict or a Struct of arguments. Raises ServiceError if it fails."""
         request, check = self._prepare(tool_request(tool, msgspec.to_builtins(arguments), meta))
-        reply = self._post(request) or {}
+        reply = self._send(request, check) or {}
         if "error" in reply:
             raise error_in(reply)
         try:
@@ -92,10 +100,10 @@ class Connection:
     def relay(self, message: Json) -> Json | None:
         """Passes an agent's request on, and returns the reply. Raises ServiceError if there is none to pass back."""
         request, check = self._prepare(message)
-        reply = self._post(request)
-        if check and reply and (fields := reply.get("result")) and not fields.get("isError"):
+        reply, result_type = self._send(request, check), marks.RESULT_TYPES.get(tool_call(request)[0])
+        if check and result_type and reply and (fields := reply.get("result")) and not fields.get("isError"):
             with suppress(msgspec.ValidationError):  # a result of another version's shape goes on as it came
-                result = msgspec.convert(fields, marks.RESULT_TYPES[tool_call(request)[0]])
+                result = msgspec.convert(fields, result_type)
                 check.apply(result)
                 reply["result"] = rendered(result) | {name: fields[name] for name in _ENVELOPE if name in fields}
         return reply
@@ -117,7 +125,7 @@ class Connection:
         scoped = any(_given(arguments.get(name)) for name in ("project", "repo"))
         added: Json = {"project": self.project} if self.project and not scoped and tool != "project_list" else {}
         check = None
-        if self.checkout and tool in marks.RESULT_TYPES and (not scoped or self._is_ours(arguments)):
+        if self.checkout and tool in branches.TOOLS and (not scoped or self._is_ours(arguments)):
             cites = self._portable_cites(self.checkout, arguments.get("cites"))
             is_whole_project = not (scoped or self.project or arguments.get("path_prefix"))
             check = _Check(self.checkout, cites, bool(arguments.get("with_cites")), is_whole_project)
@@ -125,7 +133,14 @@ class Connection:
                 added["cites"] = cites
             if tool in marks.CITES_ON_REQUEST:
                 added["with_cites"] = True
-        return {**message, "params": {**message["params"], "arguments": {**arguments, **added}}}, check
+        return with_arguments(message, added), check
+
+    def _send(self, request: Json, check: _Check | None) -> Json | None:
+        return (
+            branches.exchange(check.checkout, request, check.written_cites, self._post)
+            if check
+            else self._post(request)
+        )
 
     def _find_former_repo(self) -> str | None:
         """The id that this checkout had before it gained its remote."""
@@ -153,7 +168,9 @@ class Connection:
 
     def _portable_cites(self, checkout: Checkout, raw: object) -> list[Cite]:
         try:
-            cites = msgspec.convert(msgspec.json.decode(raw) if isinstance(raw, str) else raw or [], list[Cite])
+            raw = msgspec.json.decode(raw) if isinstance(raw, str) and raw.startswith(("[", "{")) else raw
+            items = raw if isinstance(raw, list | tuple) else [raw] if _given(raw) else []
+            cites = msgspec.convert([{"file": item} if isinstance(item, str) else item for item in items], list[Cite])
         except msgspec.DecodeError:
             return []  # the server says what is wrong with them
         return [Cite(portable_name(checkout, cite.file, self._folder), cite.quote) for cite in cites]

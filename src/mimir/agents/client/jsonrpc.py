@@ -11,12 +11,20 @@ Json = dict[str, Any]
 PARSE_ERROR, INVALID_REQUEST, INTERNAL_ERROR = -32700, -32600, -32603
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 # Any other tool is treated as a write, which is always safe.
-_READING_TOOLS = ("memory_search", "memory_digest", "memory_read", "memory_recall", "memory_tree", "project_info")
+_READING_TOOLS = (
+    *("memory_search", "memory_digest", "memory_read", "memory_recall", "memory_tree", "memory_grounds"),
+    "project_info",
+)
 
 
 def tool_request(tool: str, arguments: object, meta: Json | None = None) -> Json:
     params = {"name": tool, "arguments": arguments, **({"_meta": meta} if meta else {})}
     return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+
+
+def with_arguments(message: Json, added: Json) -> Json:
+    """A copy of a tool call, with more arguments."""
+    return {**message, "params": {**message["params"], "arguments": {**tool_call(message)[1], **added}}}
 
 
 def tool_call(message: Json) -> tuple[str, Json]:

@@ -59,15 +59,18 @@ def point_to_superproject(checkout: Checkout, digest: results.Digest) -> None:
 def in_words(cite: StaleCite) -> str:
     if cite.renamed_to:
         return f"{cite.file} was renamed to {cite.renamed_to}"
+    if cite.reason == "file_changed":
+        return f"{cite.file} has changed since it was imported"
     return f"{cite.file} is gone" if cite.reason == "file_gone" else f"the quote is not in {cite.file}"
 
 
 def _mark_memories(checkout: Checkout, memories: Sequence[results.Match | results.Memory]) -> None:
     # Those of an included project cite another repository.
     citing = [memory for memory in memories if memory.cites and not memory.project]
-    stale = _stale(checkout, [cite for memory in citing for cite in memory.cites])
-    for memory in citing:
-        found = verdict(memory.cites, stale)
+    checked = [memory.checked_cites if isinstance(memory, results.Memory) else memory.cites for memory in citing]
+    stale = _stale(checkout, [cite for cites in checked for cite in cites])
+    for memory, cites in zip(citing, checked, strict=True):
+        found = verdict(cites, stale)
         memory.stale = results.Staleness(cites=found) if found else None
 
 

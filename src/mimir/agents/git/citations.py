@@ -1,7 +1,7 @@
 """Whether a memory's citations still hold in a checkout.
 
 A citation comes from someone else, so a verdict must reveal nothing about a file outside the checkout or one that git
-ignores. Those are never opened, and never stale.
+ignores. Those are never opened.
 """
 
 import os
@@ -11,12 +11,16 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from mimir import redact
 from mimir.agents.git.checkout import Checkout, records
+from mimir.agents.setup.instructions import without_block
 from mimir.contract.arguments import Cite, StaleCite
 from mimir.contract.errors import InvalidParams
-from mimir.contract.text import decode
+from mimir.contract.files import text_hash
+from mimir.contract.text import decode, decode_note
 
-_LARGEST_FILE = 32 * 1024 * 1024
+LARGEST_FILE = 32 * 1024 * 1024
+UNREADABLE = b"\0"
 _MOST_ARGUMENTS = 50
 _ELSEWHERE = re.compile(r"~/|[A-Za-z]{2,}:(?!\d+(?:[-:]\d+)?$)")  # home, a URL, or the `outside:` of an import
 _LINES = re.compile(r"(?::\d+(?:[-:]\d+)?|#[\w-]+)$")
@@ -31,15 +35,21 @@ def stale_cites(checkout: Checkout, cites: Iterable[Cite]) -> dict[Cite, StaleCi
             by_name[name].append(cite)
     gone = {name for name in by_name if is_missing(checkout.root / name)}
     present = {name for name in by_name if os.path.exists(checkout.root / name)}  # noqa: PTH110 (it never raises)
-    quoted = {name for name in present if any(cite.quote for cite in by_name[name])}
-    stale: dict[Cite, StaleCite] = {}
-    for name in _open_to_view(checkout, gone | quoted, gone):
-        if name in gone:
-            stale |= {cite: StaleCite(cite.file, "file_gone") for cite in by_name[name]}
-        else:
-            lost = _lost_quotes(checkout.root / name, by_name[name])
-            stale |= {cite: StaleCite(cite.file, "quote_gone") for cite in lost}
+    quoted = {name for name in present if any(cite.quote or cite.hash for cite in by_name[name])}
+    viewable, ignored = _open_to_view(checkout, gone | quoted, gone)
+    # An import whose file git has come to ignore was withdrawn. Saying so needs no look at the file.
+    stale = {cite: StaleCite(cite.file, "file_gone") for name in ignored for cite in by_name[name] if cite.hash}
+    for name in viewable:
+        stale |= judge(by_name[name], None if name in gone else _read(checkout.root / name))
     return stale
+
+
+def judge(cites: list[Cite], data: bytes | None) -> dict[Cite, StaleCite]:
+    """The stale ones among the citations of one file, given its bytes or None if it is gone."""
+    if data is None:
+        return {cite: StaleCite(cite.file, "file_gone") for cite in cites}
+    stale = {cite: StaleCite(cite.file, "quote_gone") for cite in _lost_quotes(data, [c for c in cites if c.quote])}
+    return stale | {cite: StaleCite(cite.file, "file_changed") for cite in cites if _has_changed(data, cite.hash)}
 
 
 def verdict(cites: Iterable[Cite], stale: dict[Cite, StaleCite]) -> list[StaleCite]:
@@ -98,15 +108,20 @@ def _as_spelt_on_disk(root: Path, name: str) -> str:
     return found.as_posix()
 
 
-def _open_to_view(checkout: Checkout, names: set[str], gone: set[str]) -> set[str]:
-    """Leaves out what git ignores or has not fetched."""
+def ignored_by_git(checkout: Checkout, names: set[str]) -> set[str]:
+    """Those that git ignores and does not track."""
     if not names:
         return names
     listed = "".join(f"./{name}\0" for name in names)  # ./ keeps a leading colon from being pathspec magic
     matched = checkout.git("check-ignore", "--no-index", "-z", "--stdin", stdin=listed, ok=(0, 1))
     ignored = {name.removeprefix("./") for name in records(matched)}
-    untracked = ignored - _index_tags(checkout, ignored).keys() if ignored else set()
-    return names - untracked - not_fetched(checkout, gone)
+    return ignored - _index_tags(checkout, ignored).keys() if ignored else set()
+
+
+def _open_to_view(checkout: Checkout, names: set[str], gone: set[str]) -> tuple[set[str], set[str]]:
+    """The names less what git ignores or has not fetched; and what it ignores."""
+    ignored = ignored_by_git(checkout, names)
+    return names - ignored - not_fetched(checkout, gone), ignored
 
 
 def _index_tags(checkout: Checkout, names: set[str]) -> dict[str, str]:
@@ -123,12 +138,27 @@ def _empty_submodules(checkout: Checkout) -> tuple[str, ...]:
     return tuple(f"{folder}/" for folder in folders if not os.path.lexists(checkout.root / folder / ".git"))
 
 
-def _lost_quotes(file: Path, cites: list[Cite]) -> list[Cite]:
+def _read(file: Path) -> bytes:
+    """A file that cannot be judged reads as binary."""
     try:
-        if not file.is_file() or file.stat().st_size > _LARGEST_FILE:
-            return []
-        data = file.read_bytes()
+        return file.read_bytes() if file.is_file() and file.stat().st_size <= LARGEST_FILE else UNREADABLE
     except OSError:
+        return UNREADABLE
+
+
+def _has_changed(data: bytes, imported: str | None) -> bool:
+    """Whether a file's note is no longer the one with that hash. The hash is of the text with its secrets masked."""
+    if not imported:
+        return False
+    try:
+        text = without_block(decode_note(data))
+    except InvalidParams:
+        return False
+    return text_hash(text) != imported and text_hash(redact.scan(text)[0]) != imported
+
+
+def _lost_quotes(data: bytes, cites: list[Cite]) -> list[Cite]:
+    if not cites:
         return []
     try:
         text, parts = decode(data), {cite: [cite.quote or ""] for cite in cites}

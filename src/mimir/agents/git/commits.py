@@ -5,8 +5,10 @@ from collections.abc import Collection
 
 from mimir.agents.errors import CheckoutError
 from mimir.agents.git.checkout import Checkout, records
+from mimir.agents.git.default_branch import DefaultBranch
 
 _MOST_RENAMES_OF_A_FILE = 10
+_MOST_PATHS = 100
 _RENAMES = ("-M", "--diff-filter=R", "--name-status", "-z")
 
 
@@ -25,7 +27,8 @@ def new_names(checkout: Checkout, gone: Collection[str]) -> dict[str, str]:
     for _ in range(_MOST_RENAMES_OF_A_FILE):
         if not wanted:
             break
-        paths = "".join(f"{name}\n" for name in set(wanted.values()))
+        # git matches each changed file against every path that it is given, so many are replaced by none.
+        paths = "".join(f"{name}\n" for name in set(wanted.values())) if len(wanted) <= _MOST_PATHS else ""
         log = ("--literal-pathspecs", "log", "--no-follow", "--no-show-signature", "--format=", "--full-diff")
         moves = _pairs(checkout.git(*log, *_RENAMES, "--stdin", stdin=f"HEAD\n--\n{paths}")) | staged
         moved = {old: moves[name] for old, name in wanted.items() if name in moves}
@@ -36,32 +39,17 @@ def new_names(checkout: Checkout, gone: Collection[str]) -> dict[str, str]:
 
 def require_shared_state(checkout: Checkout, cited: Collection[str]) -> None:
     """A stored verdict speaks for the whole team, so it must hold for a commit of the default branch."""
-    branch = checkout.git("symbolic-ref", "--quiet", "--short", "HEAD", ok=(0, 1)).strip()
-    default, tips = _default_branch(checkout, branch)
+    default = DefaultBranch(checkout)
+    branch = default.checked_out
     # CI checks a commit out without a branch.
-    if branch != default and (branch or head(checkout) not in [head(checkout, tip) for tip in tips]):
+    if branch != default.name and (branch or head(checkout) not in default.tips.values()):
         raise CheckoutError(
-            f"Verdicts come from the default branch ({default}), and this is {branch or 'a detached commit'}. "
+            f"Verdicts come from the default branch ({default.name}), and this is {branch or 'a detached commit'}. "
             "Switch to it, or add --force."
         )
     status = checkout.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
     if changed := sorted({record[3:] for record in records(status)}.intersection(cited)):
         raise CheckoutError(f"The cited file {changed[0]} has changes that are not committed. Commit, or add --force.")
-
-
-def _default_branch(checkout: Checkout, current: str) -> tuple[str, list[str]]:
-    """Its name, and the refs that may point at its tip."""
-    remotes = dict.fromkeys([checkout.remote[0] if checkout.remote else "origin", "origin"])
-    prefixes = [*(f"refs/remotes/{remote}/" for remote in remotes), "refs/heads/"]
-    listed = checkout.git("for-each-ref", "--format=%(refname) %(symref)", *prefixes).splitlines()
-    refs = {ref: target for ref, _, target in (line.partition(" ") for line in listed)}
-    names = [refs.get(f"{prefix}HEAD", "").removeprefix(prefix) for prefix in prefixes]
-    names.append(os.environ.get("CI_DEFAULT_BRANCH", ""))
-    names += [name for name in ("main", "master", "trunk") if any(prefix + name in refs for prefix in prefixes)]
-    if not checkout.remote and len(refs) == 1:
-        names.append(current)
-    default = next(filter(None, names), "main")
-    return default, [prefix + default for prefix in prefixes]
 
 
 def _pairs(name_status: str) -> dict[str, str]:

@@ -36,6 +36,7 @@ class Note(Struct):
     updated_at: int = 0
     worth: float = 0
     is_used: bool = False
+    remark: str = ""
 
 
 class Material(Struct, kw_only=True):
@@ -150,7 +151,8 @@ def _section(note: Note) -> str:
 
 def _lines(note: Note) -> Iterable[str]:
     """The note's line, and a shorter one to fall back on."""
-    start = f"- {note.path}{f' (project {note.project})' if note.project else ''}: "
+    remark = f"project {note.project}" if note.project else note.remark
+    start = f"- {note.path}{f' ({remark})' if remark else ''}: "
     summary = note.summary if note.pinned else shorten(note.summary, 120 if note.imported else 240)
     if summary:
         yield start + (summary if summary.startswith(note.title.removesuffix("…")) else f"{note.title} — {summary}")

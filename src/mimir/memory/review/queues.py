@@ -73,11 +73,13 @@ def mend_cites(call: Call, scope: arguments.Scoped, seen: Seen) -> None:
     for cite in memory.cites:
         if not (verdict := verdicts.get(cite.file)):
             cites.append(cite)
-        elif verdict.reason == "quote_gone":
+        elif verdict.reason != "file_gone":
             cites.append(Cite(verdict.renamed_to or cite.file))
         elif verdict.renamed_to:
             cites.append(Cite(verdict.renamed_to, cite.quote))
     mended = replace(memory, cites=list(dict.fromkeys(cites)), stale=None)
+    if memory.source in verdicts:  # it goes on following its file, and is checked again after the next ingest
+        mended.source, mended.source_hash = verdicts[memory.source].renamed_to or memory.source, None
     passages = call.components.model.passages(mended)
     with call.change(scope) as change:
         as_seen(change, seen)

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, exists, select
 from mimir.contract.arguments import Scoped
 from mimir.contract.errors import Conflict, InvalidParams
 from mimir.memory import lookup
+from mimir.memory.branches import store as branches
 from mimir.memory.context import Call
 from mimir.memory.review import browsing, queues
 from mimir.memory.review.undo_plan import Activity, Step, plan
@@ -21,7 +22,7 @@ from mimir.memory.store.records import StoredMemory
 from mimir.memory.store.retention import VERSION_DAYS
 from mimir.storage import clock
 from mimir.storage.tables.access import credentials, projects
-from mimir.storage.tables.memory import former_paths, memories, memory_versions
+from mimir.storage.tables.memory import branch_versions, former_paths, memories, memory_versions
 
 MOST_COUNTED = 1000
 _SLICE = 100
@@ -62,6 +63,7 @@ def active_credentials(call: Call, scope: Scoped) -> dict[int, str]:
                 else:  # earlier versions are indexed by credential, not by project
                     was_active = exists().where(credential == credentials.c.id, *recent)
                     ids.update(connection.scalars(select(credentials.c.id).where(was_active)))
+        ids.update(each.memory.credential_id or 0 for each in branches.of_project(connection, project.id))
         ids.update(connection.scalars(_moved_out(project.id, since).with_only_columns(memories.c.credential_id)))
         return browsing.credential_names(connection, ids)
 
@@ -91,6 +93,8 @@ def undo_some(call: Call, scope: Scoped, wanted: Activity, after: int) -> Progre
     with call.change(scope, "owner") as change:
         steps = plan(change.connection, project.id, ids, wanted)
         undone = _apply_all(call, change, steps, wanted, passages)
+        unmerged = branch_versions.c
+        branches.drop(change, (unmerged.credential_id == wanted.credential_id) & (unmerged.written_at >= wanted.since))
         call.name_paths(undone, f"undone of key {name} since {clock.to_datetime(wanted.since):%Y-%m-%d %H:%M}")
     left = sum(step.current.path not in undone for step in steps)
     return Progress(len(undone), left, ids[-1] if len(ids) == _SLICE else None)

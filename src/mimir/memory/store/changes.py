@@ -9,9 +9,9 @@ from msgspec.structs import asdict, replace
 from sqlalchemy import Connection, Executable, bindparam, delete, insert, select, update
 
 from mimir.access import roles
-from mimir.access.audit import Action
+from mimir.access.audit import Action, printable
 from mimir.access.roles import Project
-from mimir.contract.arguments import Operation
+from mimir.contract.arguments import Operation, Origin
 from mimir.contract.limits import PATH_CHARS
 from mimir.contract.paths import depth_of, folders_of
 from mimir.memory.store import citations, links, passage_rows, records
@@ -58,8 +58,9 @@ class Save(NamedTuple):
 class Change:
     """Holds the lock of `project`, and takes another project's when a memory moves there."""
 
-    def __init__(self, connection: Connection, action: Action, project: Project) -> None:
+    def __init__(self, connection: Connection, action: Action, project: Project, origin: Origin | None = None) -> None:
         self.connection = connection
+        self.origin = origin or Origin()
         self._action = action
         self._revisions: dict[int, int] = {}
         self._gained: dict[int, Counter[str]] = defaultdict(Counter)  # live memories, by project and folder
@@ -74,7 +75,7 @@ class Change:
 
     def save(self, saves: Sequence[Save], operation: Operation) -> list[StoredMemory]:
         """Writes one or more memories of one project as the next version at their paths, and gives them as stored."""
-        saved = [(existing, self._next_version(memory, existing, operation)) for memory, existing, _ in saves]
+        saved = [(existing, self.next_version(memory, existing, operation)) for memory, existing, _ in saves]
         rewritten = [old.id for old, _ in saved if old]
         self._archive(rewritten)
         if rewritten:
@@ -161,6 +162,14 @@ class Change:
         if self.project.id in self._gained:
             self.project = replace(self.project, revision=self.lock(self.project.id))
 
+    def touch(self) -> None:
+        """Advances the project's revision for a change that is stored apart from its memories."""
+        self._gained[self.project.id][""] += 0
+
+    @property
+    def branch(self) -> str:
+        return printable(self.origin.branch, 200)
+
     @property
     def _actor(self) -> str:
         caller = self._action.caller
@@ -168,10 +177,15 @@ class Change:
 
     def _made_by(self, operation: Operation, memory: StoredMemory) -> dict[str, Any]:
         who = {"actor": self._actor, "credential_id": self._action.caller.credential_id}
+        if operation == "merge":  # any reader may notice a merge, but undo must find the writer
+            who = {"actor": memory.actor, "credential_id": memory.credential_id}
         restores = memory.restores if operation == "undo" else None
         return who | {"operation": operation, "written_at": self.now, "restores": restores}
 
-    def _next_version(self, memory: StoredMemory, existing: StoredMemory | None, operation: Operation) -> StoredMemory:
+    def next_version(self, memory: StoredMemory, existing: StoredMemory | None, operation: Operation) -> StoredMemory:
+        """The memory as this change would store it."""
+        if not memory.author and operation != "restore":
+            memory = replace(memory, commit=self.origin.commit or None, branch=self.branch or None)
         return replace(
             memory,
             **self._made_by(operation, memory) | _NOT_RETIRED,
@@ -225,7 +239,7 @@ class Change:
     def _bring_along(self, ids: Sequence[int], project_id: int, revision: int) -> None:
         """Moves the rows that belong to moved memories. Their vectors hold, since no passage contains the path."""
         self.connection.execute(delete(tables.analyses).where(tables.analyses.c.memory_id.in_(ids)))
-        for table in (tables.passages, tables.citations, tables.links, tables.uses):
+        for table in (tables.passages, tables.citations, tables.links, tables.uses, tables.branch_versions):
             values = {"project_id": project_id} | ({"revision": revision} if "revision" in table.c else {})
             self.connection.execute(update(table).where(table.c.memory_id.in_(ids)).values(values))
 

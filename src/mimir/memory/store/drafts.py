@@ -36,9 +36,11 @@ class Draft(Struct, kw_only=True):
         memory = StoredMemory(**content, path=plain_path(self.path))
         if (kept.title, kept.summary, kept.body) == (self.title, self.summary, self.body):
             # A new pin or kind makes the text neither someone else's, nor newer, nor true again.
-            memory.imported, memory.stale = kept.imported, kept.stale if kept.cites == memory.cites else None
+            memory.imported, memory.source, memory.source_hash = kept.imported, kept.source, kept.source_hash
+            memory.stale = kept.stale if kept.cites == memory.cites else None
             if kept.is_live:
                 memory.author, memory.updated_at = kept.author, kept.updated_at
+                memory.commit, memory.branch = kept.commit, kept.branch
         return memory
 
 

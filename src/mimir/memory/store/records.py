@@ -44,7 +44,11 @@ class StoredMemory(Content):
     author: str = ""  # of the text; a move or an undo keeps it, with `updated_at`
     updated_at: int = 0
     imported: bool = False  # the text is a file's, and nobody has edited it
+    source: str | None = None  # that file's name
+    source_hash: str | None = None  # None if no checkout can tell whether the file has changed
     stale: results.Staleness | None = None
+    commit: str | None = None  # of the checkout in which the text was written
+    branch: str | None = None
 
     # `Change` fills in the rest.
     id: int = 0
@@ -67,6 +71,10 @@ class StoredMemory(Content):
     def is_live(self) -> bool:
         return self.state == "live"
 
+    @property
+    def checked_cites(self) -> list[Cite]:
+        return results.with_source_hash(self.cites, self.source, self.source_hash)
+
     def says_the_same(self, other: Content) -> bool:
         return all(getattr(self, name) == getattr(other, name) for name in Content.__struct_fields__)
 
@@ -76,17 +84,18 @@ class StoredMemory(Content):
         return results.Memory(**fields)
 
 
-def _select(columns: Mapping[str, ColumnElement[Any]], *, with_body: bool) -> Query:
+def select_records(columns: Mapping[str, ColumnElement[Any]], *, with_body: bool) -> Query:
+    """A query whose rows are the arguments of `StoredMemory`."""
     chosen = columns if with_body else {**columns, "body": literal_column("''")}
     return select(*(chosen[name] for name in StoredMemory.__struct_fields__))
 
 
 _SHOWN = [name for name in results.Memory.__struct_fields__ if name in StoredMemory.__struct_fields__]
 _OLD_COLUMNS = dict(memory_versions.c.items(), id=memory_versions.c.memory_id)
-WHOLE = _select(dict(memories.c.items()), with_body=True)
-WITHOUT_BODY = _select(dict(memories.c.items()), with_body=False)
-OLD_WHOLE = _select(_OLD_COLUMNS, with_body=True)
-OLD_WITHOUT_BODY = _select(_OLD_COLUMNS, with_body=False)
+WHOLE = select_records(dict(memories.c.items()), with_body=True)
+WITHOUT_BODY = select_records(dict(memories.c.items()), with_body=False)
+OLD_WHOLE = select_records(_OLD_COLUMNS, with_body=True)
+OLD_WITHOUT_BODY = select_records(_OLD_COLUMNS, with_body=False)
 # A literal, since a bound value cannot use the partial indexes.
 IS_LIVE = memories.c.state == literal_column("'live'")
 IN_PROJECT = memories.c.project_id == bindparam("project_id")
@@ -102,7 +111,7 @@ _BY_ID = {True: WHOLE.where(*_LIVE_BY_ID), False: WITHOUT_BODY.where(*_LIVE_BY_I
 
 
 def fetch(connection: Connection, query: Query, parameters: Mapping[str, Any] | None = None) -> list[StoredMemory]:
-    """Runs a query that was built on one of the four above."""
+    """Runs a query that was built on `select_records`."""
     return [StoredMemory(*row) for row in connection.execute(query, parameters).all()]
 
 

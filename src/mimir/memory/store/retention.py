@@ -14,7 +14,16 @@ from mimir.memory.store.changes import Change
 from mimir.memory.store.drafts import clean_path
 from mimir.storage import clock, tables
 from mimir.storage.database import Database
-from mimir.storage.tables.memory import analyses, citations, former_paths, links, memories, memory_versions, passages
+from mimir.storage.tables.memory import (
+    analyses,
+    branch_versions,
+    citations,
+    former_paths,
+    links,
+    memories,
+    memory_versions,
+    passages,
+)
 from mimir.storage.trusted_time import trusted_now
 
 VERSION_DAYS = 30
@@ -71,7 +80,7 @@ def _erase_deleted(database: Database, cutoff: int) -> None:
             # A pruned import may still return with its file, which an erased memory marked `imported` allows.
             erase = update(memories).values(**blank, state="erased", imported=state == "pruned")
             if connection.execute(erase.where(memories.c.id == memory_id, *expired)).rowcount:
-                for table in (memory_versions, passages, analyses, citations, links, former_paths):
+                for table in (memory_versions, branch_versions, passages, analyses, citations, links, former_paths):
                     connection.execute(delete(table).where(table.c.memory_id == memory_id))
 
 

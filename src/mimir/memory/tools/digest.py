@@ -60,7 +60,7 @@ def digest(call: Call, wanted: arguments.Digest) -> results.Digest:
     hint = None if material.name else NO_PROJECT_YET
     if wanted.query:
         matches, hint = retrieval.find(call, projects, wanted.query, prefix, _RELEVANT)
-        material.relevant = [_note(memory, call.label(projects[hit.source]), wanted) for hit, memory in matches]
+        material.relevant = [_note(call, memory, projects[hit.source], wanted) for hit, memory in matches]
     laid_out = lay_out(material, budget)
     laid_out.hint = hint
     return laid_out
@@ -74,18 +74,21 @@ def _candidates(
     found = {memory.id: (memory, 0.0) for memory in _newest(connection, project, prefix, count, most)}
     found |= {memory.id: (memory, use.recent) for memory, use in used}
     notes = []
-    for memory, recent_uses in found.values():
-        notes.append(note := _note(memory, call.label(project), wanted))
+    for current, recent_uses in found.values():
+        memory = call.branches.choose(connection, current)
+        notes.append(note := _note(call, memory, project, wanted))
         note.worth, note.is_used = worth(memory, recent_uses, now), recent_uses >= _IN_USE
     return notes
 
 
-def _note(memory: StoredMemory, project: str | None, wanted: arguments.Digest) -> Note:
-    cites = memory.cites if wanted.with_cites and not project else []
+def _note(call: Call, memory: StoredMemory, project: Project, wanted: arguments.Digest) -> Note:
+    label = call.label(project)
+    cites = memory.checked_cites if wanted.with_cites and not label else []
     text = (memory.id, memory.path, memory.title, memory.summary)
-    return Note(
-        *text, project, bool(memory.stale), cites, memory.kind, memory.pinned, memory.imported, memory.updated_at
-    )
+    note = Note(*text, label, bool(memory.stale), cites, memory.kind, memory.pinned, memory.imported, memory.updated_at)
+    if call.branches.other_version(memory):
+        note.remark = "unmerged version" if call.branches.is_unmerged(memory) else "a branch has another version"
+    return note
 
 
 def _imports(connection: Connection, project: Project, prefix: str) -> list[tuple[str, str]]:

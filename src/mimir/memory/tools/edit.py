@@ -22,18 +22,19 @@ _NO_CHANGE = {*arguments.Scoped.__struct_fields__, "path", "expected_version"}
 def edit(call: Call, wanted: arguments.Edit) -> results.Written:
     call.action.path = path = drafts.clean_path(wanted.path)
     with call.read() as connection:
-        seen = lookup.live(connection, call, call.existing_project(connection, wanted, "write"), path)
+        current = lookup.live(connection, call, call.existing_project(connection, wanted, "write"), path)
+        seen = saving.starting_point(connection, current, wanted)
     _require_a_change(wanted)
-    lookup.require_version(seen, wanted.expected_version)
+    lookup.require_version(current, wanted.expected_version)
     draft, passages = _prepare(call, seen, wanted)
     with call.change(wanted) as change:
-        latest = lookup.live(change.connection, call, change.project, path)
-        lookup.require_version(latest, wanted.expected_version)
-        if (latest.id, latest.version) != (seen.id, seen.version):  # under the lock, no other edit can come between
-            draft, passages = _prepare(call, latest, wanted)
-        saved, written = saving.save_one(change, Save(draft.over(latest), latest, passages), "edit")
+        current = lookup.live(change.connection, call, change.project, path)
+        lookup.require_version(current, wanted.expected_version)
+        if (latest := saving.starting_point(change.connection, current, wanted)) != seen:
+            draft, passages = _prepare(call, latest, wanted)  # under the lock, no other edit can come between
+        _, written = saving.save_one(change, Save(draft.over(latest), current, passages), "edit")
     written.redacted = draft.redacted
-    if saved.summary != latest.summary and not wanted.summary and editing.has_own_summary(latest):
+    if draft.summary != latest.summary and not wanted.summary and editing.has_own_summary(latest):
         written.hint = (
             "The summary may no longer have been true, so it now follows the body. Pass `summary` to set one."
         )

@@ -45,4 +45,6 @@ def _shown(version: StoredMemory) -> results.Version:
         actor=version.actor,
         written_at=clock.to_datetime(version.written_at),
         retired=retired,
+        commit=version.commit,
+        branch=version.branch,
     )

@@ -1,19 +1,25 @@
 """memory_ingest."""
 
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import update
+
 from mimir.access.audit import printable
 from mimir.access.roles import Project
 from mimir.contract import arguments, limits, results
 from mimir.contract.errors import InvalidParams, InvalidPath, TooLarge
-from mimir.contract.files import FileMemory, parse_file
 from mimir.contract.results import Skipped
+from mimir.memory import importing, lookup
+from mimir.memory.branches import store as branches
 from mimir.memory.context import Call
+from mimir.memory.importing import Incoming
 from mimir.memory.store import drafts, records
-from mimir.memory.store.changes import Save
+from mimir.memory.store.changes import Change, Save
 from mimir.memory.store.drafts import Draft
 from mimir.memory.store.passage_rows import PassageSet
 from mimir.memory.store.records import StoredMemory
 from mimir.memory.tools.registry import tool
-from mimir.storage import clock
+from mimir.storage.tables.memory import memories
 
 
 @tool("memory_ingest", "writes", "Import up to 500 text files as memories.")
@@ -23,58 +29,92 @@ def ingest(call: Call, wanted: arguments.Ingest) -> results.Ingested:
     call.action.path = prefix or None
     project = call.check_may_write(wanted)
     outcome = results.Ingested(written=0, unchanged=0, skipped=[])
-    prepared: dict[str, tuple[str, Draft, FileMemory]] = {}
-    for file in wanted.files:
-        name = printable(file.path, 2 * limits.PATH_CHARS)
-        try:
-            draft, parsed = _draft(file, prefix)
-        except (InvalidParams, InvalidPath, TooLarge) as error:
-            outcome.skipped.append(Skipped(path=name, reason=printable(str(error), 400)))
-            continue
-        if draft.path in prepared:
-            reason = f"It gives the same path, {draft.path}, as {prepared[draft.path][0]}. Rename one of them."
-            outcome.skipped.append(Skipped(path=name, reason=reason))
-        else:
-            prepared[draft.path] = name, draft, parsed
+    prepared = _prepare(wanted.files, prefix, outcome)
     if not prepared:
         return outcome
-    passages = _split_new_texts(call, project, [draft for _, draft, _ in prepared.values()])
+    passages = _split_new_texts(call, project, [each.draft for each in prepared.values()])
 
     with call.change(wanted, may_create=True) as change:
-        stored = records.at_paths(change.connection, change.project.id, list(prepared))
         saves = []
-        for path, (name, draft, parsed) in prepared.items():
-            existing = stored.get(path)
-            if not existing or not existing.is_live:
-                draft.kind = draft.kind or "import"
-            elif existing.imported:  # the file alone decides, so a line taken out of its front matter counts too
-                draft.kind, draft.pinned, draft.cites = draft.kind or "import", bool(draft.pinned), draft.cites or []
-            memory = draft.over(existing)
-            memory.imported, memory.path = parsed.imported, path
-            if parsed.updated_at and not existing:
-                memory.updated_at = max(1, clock.to_stored(parsed.updated_at))
-            if existing and existing.is_live and existing.says_the_same(memory):
+        for incoming, existing in _with_stored(call, change, prepared, wanted.overwrite, outcome):
+            memory = importing.version_of(incoming, existing)
+            live = existing if existing and existing.is_live else None
+            if live and live.says_the_same(memory):
                 outcome.unchanged += 1
-            elif existing and not wanted.overwrite and (why := _protection(existing)):
-                outcome.skipped.append(Skipped(path=name, reason=f"{path} {why}. Set `overwrite` to replace it."))
+                _record_source(change, live, memory)
+                continue
+            if existing and not wanted.overwrite and (why := importing.protection(existing, incoming, memory.source)):
+                reason = f"{existing.path} {why}. Set `overwrite` to replace it."
+                outcome.skipped.append(Skipped(path=incoming.name, reason=reason))
+                continue
+            outcome.written += 1
+            if incoming.draft.redacted:
+                outcome.redacted.append(results.Redacted(path=memory.path, lines=incoming.draft.redacted))
+            if live and live.imported and incoming.file.unmerged:
+                branches.keep_beside(change, memory, live, "import")
+                outcome.unmerged += 1
             else:
-                saves.append(Save(memory, existing, passages.get(path) or call.components.model.passages(draft)))
-                if draft.redacted:
-                    outcome.redacted.append(results.Redacted(path=path, lines=draft.redacted))
-        outcome.written = len(change.save(saves, "import")) if saves else 0
+                split = passages.get(memory.path) if memory.summary == incoming.draft.summary else None
+                saves.append(Save(memory, existing, split or call.components.model.passages(memory)))
+        if saves and (rewritten := [each for each in change.save(saves, "import") if each.version > 1]):
+            branches.drop_overtaken(change, rewritten)
         call.action.detail = f"{outcome.written} written, {outcome.unchanged} unchanged, {len(outcome.skipped)} skipped"
     return outcome
 
 
-def _draft(file: arguments.File, prefix: str) -> tuple[Draft, FileMemory]:
-    drafts.checked_name(file.path)
-    parsed = parse_file(file, prefix)
-    if not (parsed.body.strip("\ufeff \t\r\n") or parsed.title):
-        raise InvalidParams("The file is empty.")
-    is_export = parsed.title is not None
-    cites = parsed.cites if is_export else parsed.cites or None
-    labels = parsed.title, parsed.summary
-    return drafts.draft(parsed.path, parsed.body, *labels, cites=cites, options=parsed, file=file.path), parsed
+def _prepare(files: Sequence[arguments.File], prefix: str, outcome: results.Ingested) -> dict[str, Incoming]:
+    """The files that can be stored, by path. The others go into the outcome."""
+    prepared: dict[str, Incoming] = {}
+    for file in files:
+        try:
+            incoming = importing.prepare(file, prefix)
+        except (InvalidParams, InvalidPath, TooLarge) as error:
+            name = printable(file.path, 2 * limits.PATH_CHARS)
+            outcome.skipped.append(Skipped(path=name, reason=printable(str(error), 400)))
+            continue
+        if rival := prepared.get(incoming.draft.path):
+            outcome.skipped.append(_same_path(incoming, rival))
+        else:
+            prepared[incoming.draft.path] = incoming
+    return prepared
+
+
+def _with_stored(
+    call: Call, change: Change, prepared: dict[str, Incoming], overwrite: bool, outcome: results.Ingested
+) -> Iterator[tuple[Incoming, StoredMemory | None]]:
+    """Pairs each file with its memory, which may have been moved since the file was imported."""
+    stored = records.at_paths(change.connection, change.project.id, prepared.keys())
+    moved = lookup.moved_from(change.connection, change.project.id, [*prepared.keys() - stored.keys()])
+    claimed: dict[int, Incoming] = {}
+    for path, incoming in prepared.items():
+        existing = stored.get(path)
+        if existing and existing.path != path and incoming.parsed.is_export and existing.path in prepared:
+            existing = None  # the export of a stored pair, `x` and `x.md`
+        if (went := moved.get(path)) and went.source in (incoming.parsed.source, None):
+            if went.project_id == change.project.id:
+                existing = went
+            elif not overwrite:
+                word = lookup.where_it_went(change.connection, call, change.project, path, went)
+                outcome.skipped.append(
+                    Skipped(path=incoming.name, reason=f"{word} Set `overwrite` to import it again.")
+                )
+                continue
+        if existing and (rival := claimed.setdefault(existing.id, incoming)) is not incoming:
+            outcome.skipped.append(_same_path(incoming, rival))
+        else:
+            yield incoming, existing
+
+
+def _same_path(incoming: Incoming, rival: Incoming) -> Skipped:
+    reason = f"It gives the same path, {rival.draft.path}, as {rival.name}. Rename one of them."
+    return Skipped(path=incoming.name, reason=reason)
+
+
+def _record_source(change: Change, live: StoredMemory, same: StoredMemory) -> None:
+    """An unchanged import needs no version, but what is known of its file may be new."""
+    if live.imported and live.source in (None, same.source) and live.source_hash != same.source_hash:
+        known = update(memories).values(source=same.source, source_hash=same.source_hash)
+        change.connection.execute(known.where(memories.c.id == live.id))
 
 
 def _split_new_texts(call: Call, project: Project | None, prepared: list[Draft]) -> dict[str, PassageSet | None]:
@@ -85,14 +125,3 @@ def _split_new_texts(call: Call, project: Project | None, prepared: list[Draft])
         stored = records.at_paths(connection, project.id, [draft.path for draft in prepared]) if project else {}
     same = {(path, memory.body) for path, memory in stored.items() if memory.is_live}
     return {each.path: call.components.model.passages(each) for each in prepared if (each.path, each.body) not in same}
-
-
-def _protection(existing: StoredMemory) -> str | None:
-    """Why an ingest must leave this memory alone."""
-    if existing.state == "superseded":
-        return f"was superseded by {existing.superseded_by}"
-    if existing.state == "deleted" or (existing.state == "erased" and not existing.imported):
-        return "was deleted"
-    if not existing.imported:
-        return f"was written or edited by {existing.author}"
-    return None

@@ -17,7 +17,7 @@ _PAGE_BYTES = 4 * 1024 * 1024
 def listing(call: Call, wanted: arguments.Listing) -> results.Listing:
     prefix = clean_prefix(wanted.path_prefix)
     with call.read() as connection:
-        if not (project := call.project(connection, wanted)):
+        if not (project := next((each for each in call.readable(connection, wanted) if not call.label(each)), None)):
             return results.Listing(memories=[], next_cursor=None, hint=NO_PROJECT_YET)
         after = memories.c.path > normalize_prefix(wanted.cursor)
         rest = (memories.c.project_id == project.id, records.IS_LIVE, after, *records.under(prefix))
@@ -30,4 +30,8 @@ def listing(call: Call, wanted: arguments.Listing) -> results.Listing:
             last = next((memory.path for memory, size in zip(found, sizes, strict=True) if size > _PAGE_BYTES), last)
             page = records.WHOLE.where(*rest, memories.c.path <= (last or found[-1].path))
             found = records.fetch(connection, page.order_by(memories.c.path))
-    return results.Listing(memories=[each.shown(with_body=wanted.with_bodies) for each in found], next_cursor=last)
+        found = [call.branches.choose(connection, each) for each in found]
+    page_shown = [each.shown(with_body=wanted.with_bodies) for each in found]
+    for shown, memory in zip(page_shown, found, strict=True):
+        shown.unmerged = call.branches.is_unmerged(memory)
+    return results.Listing(memories=page_shown, next_cursor=last)

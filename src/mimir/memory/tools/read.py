@@ -26,7 +26,12 @@ def read(call: Call, wanted: arguments.Read) -> results.Memory:
         projects = call.readable(connection, wanted)
         project, latest, moved = _find(connection, call, projects, path, any_state=bool(wanted.version))
         version = lookup.version_of(connection, latest, wanted.version)
+        if latest.is_live and (wanted.branch or not wanted.version):
+            latest = version = call.branches.choose(connection, latest, wanted.branch)
         memory = version.shown()
+        memory.unmerged, memory.other_version = call.branches.is_unmerged(version), call.branches.other_version(latest)
+        if wanted.branch and not memory.unmerged:
+            raise NotFound(f"{latest.path} has no unmerged version on that branch.", advice="Read it without `branch`.")
         memory.path, memory.superseded_by, memory.hint = latest.path, None, moved
         if latest.state == "superseded":
             memory.superseded_by, is_live = _successor(connection, latest)
@@ -42,23 +47,24 @@ def read(call: Call, wanted: arguments.Read) -> results.Memory:
     memory.project = call.label(project)
     if project.is_private:
         call.action.project = project.name  # so that the audit log leaves its path out
-    if version is latest and wanted.level != "L0" and not wanted.offset:
+    if version is latest and wanted.level != "L0":
         call.components.uses.count([latest])
     if wanted.level == "L0":
         memory.summary = None
     elif wanted.level == "L2":
-        _add_page(memory, version.body, wanted.offset)
+        _add_page(memory, version.body, wanted.offset, wanted.length or READ_PAGE_CHARS)
     return memory
 
 
-def _add_page(memory: results.Memory, body: str, offset: int) -> None:
+def _add_page(memory: results.Memory, body: str, offset: int, length: int) -> None:
     if offset > len(body):
         raise InvalidParams(f"`offset` is past the end: the body has {len(body):,} characters.")
-    end = offset + READ_PAGE_CHARS
+    end = offset + min(length, READ_PAGE_CHARS)
     memory.body = body[offset:end]
     if end < len(body):
         memory.next_offset = end
-        memory.hint = memory.hint or f"There is more: read again with offset {end} and version {memory.version}."
+        same = f"branch {memory.branch or 'HEAD'}" if memory.unmerged else f"version {memory.version}"
+        memory.hint = memory.hint or f"There is more: read again with offset {end} and {same}."
 
 
 def _find(

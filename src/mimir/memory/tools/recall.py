@@ -36,6 +36,7 @@ def recall(call: Call, wanted: Recall) -> Recalled:
         projects = call.readable(connection, wanted)
         own = next((project for project in projects if not call.label(project)), None)
         citing = _citing(connection, own, wanted.files) if own and wanted.files else []
+        citing = [call.branches.choose(connection, memory) for memory in citing]
     if not (wanted.prompt or wanted.errors or wanted.files):
         retrieval.find(call, projects, "", "", 1)
     matches = best_matches(call, projects, wanted)
@@ -46,6 +47,8 @@ def recall(call: Call, wanted: Recall) -> Recalled:
     seen = set(wanted.seen)
     unseen = [each for each in candidates.values() if seen_key(labels[each.project_id], each.path) not in seen]
     notes = [_note(memory, labels[memory.project_id], clear.get(memory.id)) for memory in unseen[:MOST_NOTES]]
+    for note, memory in zip(notes, unseen, strict=False):
+        note.text += f"\n({other})" if (other := call.branches.other_version(memory)) else ""
     if notes:
         call.name_paths([note.path for note in notes if note.project != PRIVATE_PROJECT], "recalled")
         call.components.uses.count(unseen[:MOST_NOTES])
@@ -84,7 +87,7 @@ def _note(memory: StoredMemory, project: str | None, match: Match | None) -> Not
     if partial := len(text) > _WHOLE_CHARS:
         shown = match and snippet(match.query, memory.summary, memory.body, match.hit.start, match.hit.end)
         text = f"{shown}\n{memory.summary}" if shown else memory.summary
-    cites = [] if project else memory.cites
+    cites = [] if project else memory.checked_cites
     is_stale = memory.stale is not None
     return Note(
         path=memory.path, project=project, title=memory.title, text=text, partial=partial, stale=is_stale, cites=cites

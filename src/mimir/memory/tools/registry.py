@@ -28,7 +28,12 @@ def tool(
     """Registers `def handler(call, wanted)`. The annotation of `wanted` gives the tool's arguments and its schema."""
 
     def register(handler: Handler) -> Handler:
-        TOOLS[name] = Tool(handler, get_type_hints(handler)["wanted"], effect, description, is_idempotent)
+        def run(call: Call, wanted: Any) -> Result:
+            result = handler(call, wanted)
+            result.branch_versions = call.branches.to_judge()
+            return result
+
+        TOOLS[name] = Tool(run, get_type_hints(handler)["wanted"], effect, description, is_idempotent)
         return handler
 
     return register

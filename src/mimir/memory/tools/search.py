@@ -68,7 +68,7 @@ def _newest(
     latest = records.WITHOUT_BODY.where(records.IN_PROJECT, records.IS_LIVE, *records.under(prefix))
     latest = latest.order_by(memories.c.updated_at.desc(), memories.c.id.desc()).limit(wanted.limit + 1)
     found = [
-        (project, memory)
+        (project, call.branches.choose(connection, memory))
         for project in projects
         for memory in records.fetch(
             connection, latest.where(*filters.conditions(wanted, project.id)), {"project_id": project.id}
@@ -92,5 +92,6 @@ def _match(call: Call, project: Project, memory: StoredMemory, wanted: arguments
         updated_at=clock.to_datetime(memory.updated_at).replace(microsecond=0),
         project=label,
         stale=memory.stale,
-        cites=memory.cites if wanted.with_cites and not label else [],
+        other_version=call.branches.other_version(memory),
+        cites=memory.checked_cites if wanted.with_cites and not label else [],
     )

@@ -3,6 +3,7 @@
 from mimir.contract import arguments, limits, results
 from mimir.contract.errors import Conflict, InvalidParams, NotFound
 from mimir.memory import lookup, saving
+from mimir.memory.branches import store as branches
 from mimir.memory.context import Call
 from mimir.memory.store import drafts, records
 from mimir.memory.store.changes import Change, Save
@@ -30,13 +31,16 @@ def write(call: Call, wanted: arguments.Write) -> results.Written:
     with call.change(wanted, may_create=True) as change:
         existing = records.at_path(change.connection, change.project.id, path)
         _check_expected(call, change, path, existing, wanted.expected_version)
-        saved, written = saving.save_one(change, Save(draft.over(existing), existing, passages), "write")
-        written.superseded = [gone for old in obsolete if (gone := _supersede(call, change, old, saved))]
+        memory = draft.over(existing and saving.starting_point(change.connection, existing, wanted))
+        saved, written = saving.save_one(change, Save(memory, existing, passages), "write")
+        written.superseded = [gone for old in obsolete if (gone := _supersede(call, change, old, saved, memory.cites))]
         call.action.detail = f"supersedes {', '.join(written.superseded)}" if written.superseded else None
     written.redacted = draft.redacted
-    written.kept_cites = saved.cites if cites is None and not written.created else []
+    written.kept_cites = memory.cites if cites is None and not (written.created or written.unmerged) else []
     if existing and existing.state == "superseded":
         written.hint = f"This path had been superseded by {existing.superseded_by}, and is now current again."
+    if obsolete and change.origin.unmerged:
+        written.hint = "This rests on unmerged code, so what it supersedes stays current elsewhere until the merge."
     return saving.add_similar(call, change, saved, passages, written)
 
 
@@ -57,7 +61,9 @@ def _check_expected(call: Call, change: Change, path: str, existing: StoredMemor
         raise Conflict(f"{path} does not exist, so its current version is 0, not {expected}.")
 
 
-def _supersede(call: Call, change: Change, path: str, successor: StoredMemory) -> str | None:
+def _supersede(
+    call: Call, change: Change, path: str, successor: StoredMemory, grounds: list[arguments.Cite]
+) -> str | None:
     """The stored path of the memory that this retired, if it was live."""
     memory = records.at_path(change.connection, change.project.id, path)
     if not memory:
@@ -67,6 +73,9 @@ def _supersede(call: Call, change: Change, path: str, successor: StoredMemory) -
     if memory.id == successor.id:  # under its other spelling
         raise InvalidParams(_ITSELF)
     if not memory.is_live:
+        return None
+    if change.origin.unmerged:
+        branches.supersede_on_merge(change, memory, successor.path, grounds)
         return None
     change.retire(memory, "superseded", successor.path)
     return memory.path

@@ -57,7 +57,8 @@ def parse_arguments(tool: str, sent: object) -> Arguments:
             raise InvalidParams(f"{tool} has no argument `{printable(name, 60)}`. {advice}")
         is_required, schema = fields[name]
         value = _from_json(value) if isinstance(value, str) and schema["type"] != "string" else value
-        if is_required or value not in _UNSET or (name in _VERBATIM and _is_meant(name, value, sent)):
+        is_exact = name in CLIENT_ONLY and value is not None  # no model sends these
+        if is_required or is_exact or value not in _UNSET or (name in _VERBATIM and _is_meant(name, value, sent)):
             values[name] = _as_meant(value, schema)
     try:
         return msgspec.convert(values, shape, strict=False)
@@ -85,7 +86,7 @@ def _as_meant(value: object, schema: Json) -> object:
             return next((choice for choice in schema["enum"] if choice.lower() == text.strip().lower()), text)
         case "array", _:
             return [_as_meant(item, schema["items"]) for item in (value if isinstance(value, list) else [value])]
-        case "object", str() if len(schema["required"]) == 1:
+        case "object", str() if len(schema.get("required", ())) == 1:
             return {schema["required"][0]: value}
     return value
 

@@ -66,7 +66,11 @@ def _version_columns() -> list[Column[Any]]:
         required("summary", Text),
         Column("cites", Json(list[Cite])),
         Column("stale", Json(Staleness | None)),
-        required("body", Text),  # last, so that SQLite reads the other columns without it
+        Column("source", Text),
+        Column("source_hash", Text),
+        Column("commit", Text, quote=True),
+        Column("branch", Text),
+        required("body", Text, server_default="?"),  # last, so that SQLite reads the other columns without it
     ]
 
 
@@ -108,6 +112,16 @@ memory_versions = Table(  # each as it stood when it was replaced
     partial_index(
         "memory_versions_retired", "retired_credential_id", "retired_at", where="retired_credential_id IS NOT NULL"
     ),
+)
+
+branch_versions = Table(  # unmerged work, kept beside a memory's current version
+    "branch_versions",
+    metadata,
+    identity(),
+    reference("memory_id", "memories", index=True),
+    required("project_id", Id, index=True),
+    *_version_columns(),
+    sqlite_autoincrement=True,
 )
 
 former_paths = Table(  # where a moved memory was, until another memory takes that path

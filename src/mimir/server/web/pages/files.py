@@ -14,6 +14,7 @@ from mimir.contract.errors import InvalidParams
 from mimir.contract.files import export_name, render_export
 from mimir.contract.results import Skipped
 from mimir.contract.text import check_encoding, decode_note
+from mimir.memory.importing import UPLOAD
 from mimir.server.web.downloads import download
 from mimir.server.web.page import Page, Visit
 
@@ -31,7 +32,7 @@ def upload(visit: Visit) -> Response:
     readable, skipped = [], []
     for name, data in visit.uploads:
         try:
-            readable.append(File(name, decode_note(data, encoding)))
+            readable.append(File(name, decode_note(data, encoding), UPLOAD))
         except InvalidParams as error:
             skipped.append(Skipped(path=printable(name, limits.PATH_CHARS), reason=str(error)))
     folder, overwrite = visit.form.text("folder"), "overwrite" in visit.form
