@@ -55,3 +55,13 @@ def test_spend_adds_up_each_way(mimir, spender, now):
     for shown in (mimir("spend"), mimir("spend", "--limit", "1")):
         assert shown.output.splitlines()[-1].split() == ["total", "2", "100", "10", "$0.001852", "$0.001501"]
     assert [line.split()[6] for line in mimir("spend", "--calls").output.splitlines()[1:]] == ["cut", "settled"]
+
+
+def test_a_team_has_a_default_and_refusals_are_listed(mimir, services, spender):
+    services.teams.create(CONSOLE, "backend")
+    assert "backend  $200.00      month" in mimir("team", "budget", "backend", "--usd", "200", "--per", "month").output
+    assert json.loads(mimir("team", "budget", "backend", "--usd", "300", "--json").output)["per"] == "month"
+    assert mimir("team", "budget", "backend", "--remove").exit_code == 0
+    assert "has no budget" in mimir("team", "budget", "backend").output
+    assert spender(0).route().grant is None
+    assert "budget of $0.00 for the key admin/" in mimir("spend", "--refusals").output

@@ -4,6 +4,7 @@ import pytest
 
 from mimir.errors import InvalidConfig
 from mimir.spend.config import RoutingConfig
+from mimir.spend.offers import Offers
 
 ENTRY = '[[catalog]]\nid = "a"\nmodel = "openai:gpt-4o"\nlane = "main"\nruntime = "managed"\n'
 LANE = '[lanes.main]\nformat = "openai"\nbase_url = "http://127.0.0.1:9/v1/"\n'
@@ -30,6 +31,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
         (LANE.replace("http://", ""), "lanes.main.base_url"),
         (LANE.replace("http://", "http://me:pw@"), "lanes.main.base_url"),
         (LANE.replace(":9", ":port"), "lanes.main.base_url"),
+        (LANE + "[gateway.task_classes.hard]\nquality = 1", "gateway.task_classes.*quality"),
         (LANE + "[gateway]\ngrant_seconds = 0", "gateway.grant_seconds"),
     ],
 )
@@ -47,3 +49,8 @@ def test_a_key_pasted_in_place_of_its_variable_is_not_shown(tmp_path):
 def test_the_example_prices_every_entry():
     config = RoutingConfig.load(str(Path(__file__).parents[2] / "examples/gateway.toml"))
     assert [config.price(entry).free for entry in config.router.catalog] == [True, False, False]
+
+
+def test_a_task_class_cannot_hide_a_model(tmp_path):
+    with pytest.raises(InvalidConfig, match=r"gateway\.task_classes\.a: is also the name of a model"):
+        Offers(load(tmp_path, ENTRY + LANE + "[gateway.task_classes.a]"))

@@ -32,6 +32,16 @@ def test_a_call_settles_once(spender):
     assert key.standing() == (USED, 100_000 - USED, 900_000)
 
 
+def test_a_grant_that_a_spent_budget_left_short_names_that_budget(spender):
+    spent, ample = spender(100, "month"), spender()
+    with pytest.raises(BudgetExceeded, match=r"monthly budget of \$0.0001.*renews on 2027-04-01") as caught:
+        spent.reserve(spent.route().grant)
+    assert "ceiling" not in str(caught.value)
+    with pytest.raises(BudgetExceeded, match="route again with a higher ceiling"):
+        ample.reserve(ample.route(ceiling=100).grant)
+    assert [each.code for each in spent.spend.reports.refusals(CONSOLE, Filter(), 9)] == ["budget_exceeded"] * 2
+
+
 def test_an_expired_grant_gives_its_money_back_with_no_upkeep(spender, now):
     key = spender(100_000)
     grant = key.route().grant

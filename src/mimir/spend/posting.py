@@ -36,7 +36,7 @@ class Request(NamedTuple):
 
 
 class Posting:
-    """The caller holds the lock of every ticket's user."""
+    """Applies settlements and reservations to the books. The caller holds the lock of every ticket's user."""
 
     def __init__(self, database: Database, connection: Connection, tickets: list[Ticket]) -> None:
         self._database = database
@@ -84,7 +84,7 @@ class Posting:
         for ticket, demand, request_id in requests:
             try:
                 if ticket.grant_id:
-                    limit, amount = _from_grant(self._grants.get(ticket.grant_id), demand)
+                    limit, amount = self._from_grant(self._grants.get(ticket.grant_id), demand)
                 else:
                     limit, amount = self._from_budgets(keys.get(ticket.key_id), ticket, demand)
                     tickets.append(ticket)
@@ -105,6 +105,23 @@ class Posting:
     def save(self) -> None:
         accounts.save(self._database, self._connection, self._grants.values(), self._days)
         self._days = DayTotals()
+
+    def _from_grant(self, account: Account | None, demand: Demand) -> tuple[int, int]:
+        if account is None or account.why_over:
+            raise grant_over(account.why_over if account else None)
+        if fit := demand.fit(account.unused):
+            account.reserved += fit[1]
+            return fit
+        problem = f"{_could_cost(demand)}, and the grant has {dollars(account.unused)} left."
+        if demand.least_cost <= account.budget - account.spent:
+            raise BudgetReserved(
+                f"{problem} Calls in flight have reserved {dollars(account.reserved)}: "
+                "wait for them, or give each call an output limit."
+            )
+        key = funds.load(self._connection, [account.key_id], self.now)[account.key_id]
+        if demand.least_cost > account.unused + key.left:
+            raise BudgetExceeded(f"{problem} {funds.explain(self._connection, key, self.now)}")
+        raise BudgetExceeded(f"{problem} Send less, or route again with a higher ceiling.")
 
     def _from_budgets(self, key: Funds | None, ticket: Ticket, demand: Demand) -> tuple[int, int]:
         if key is None or key.why_over or key.secret_hash != ticket.payer.secret_hash:
@@ -132,23 +149,6 @@ class Posting:
 
 def grant_over(why: str | None) -> Unauthorized:
     return Unauthorized(f"This grant has ended: {why or 'it has expired'}. Route again for a new one.")
-
-
-def _from_grant(account: Account | None, demand: Demand) -> tuple[int, int]:
-    if account is None or account.why_over:
-        raise grant_over(account.why_over if account else None)
-    if fit := demand.fit(account.unused):
-        account.reserved += fit[1]
-        return fit
-    problem = f"{_could_cost(demand)}, and the grant has {dollars(account.unused)} left of {dollars(account.budget)}."
-    if demand.least_cost <= account.budget - account.spent:
-        raise BudgetReserved(
-            f"{problem} Calls in flight have reserved {dollars(account.reserved)}: "
-            "wait for them, or give each call an output limit."
-        )
-    raise BudgetExceeded(
-        f"{problem} Send less, or route again: a grant gets its ceiling, or what its key's budget has left if less."
-    )
 
 
 def _could_cost(demand: Demand) -> str:

@@ -10,6 +10,7 @@ from mimir.spend.config import RoutingConfig
 from mimir.spend.direct import DirectCalls
 from mimir.spend.grants import Grants
 from mimir.spend.ledger import Ledger
+from mimir.spend.offers import Offers
 from mimir.spend.reports import Reports
 from mimir.spend.upkeep import Upkeep
 
@@ -17,7 +18,7 @@ ROUTING_IS_OFF = "Routing is off on this server. An admin switches it on by sett
 
 
 class SpendService:
-    """Budgets and reports need only the database. The routing file is read when something first needs it."""
+    """The parts of spending. Budgets and reports need only the database; the others read the routing file."""
 
     def __init__(self, audit: Audit, config_path: str | None) -> None:
         self._audit = audit
@@ -31,7 +32,9 @@ class SpendService:
         if self._config_path is None:
             raise NotFound(ROUTING_IS_OFF)
         config = RoutingConfig.load(self._config_path)
-        config.budget_webhook()  # so that a fault in it stops the server as it starts
+        # Checked now, so that a fault in them stops the server as it starts.
+        config.budget_webhook()
+        Offers(config)
         return config
 
     @cached_property
