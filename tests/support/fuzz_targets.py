@@ -158,7 +158,7 @@ def _frames(text):
 @target(_FRAME_PIECES)
 def stream_usage(text):
     counts = StreamUsage()
-    with suppress(InvalidUsage, TypeError):
+    with suppress(InvalidUsage):
         for frame in _frames(text):
             counts.feed(frame)
         assert counts.usage is None or (counts.usage.output_tokens or 0) >= 0

@@ -5,7 +5,8 @@ import msgspec
 
 from mimir import Pricing, Quote, Usage
 from mimir.cli.routing_output import dollars, print_json, print_table
-from mimir.pricing.price import FEES, MILLION, TIERS, round_up
+from mimir.pricing.price import round_up
+from mimir.pricing.rates import FEES, MILLION, TIERS
 from mimir.pricing.refresh import UPSTREAM, refresh
 from mimir.pricing.table import BUNDLED
 from mimir.routing.router import Router

@@ -10,7 +10,8 @@ import msgspec
 
 from mimir.errors import InvalidConfig, InvalidUsage, UnpricedModel, UnpricedUsage
 from mimir.pricing import names
-from mimir.pricing.price import KINDS, RATE_NAME, Price, Quote, QuoteStatus, reported_quote
+from mimir.pricing.price import Price, Quote, QuoteStatus, reported_quote
+from mimir.pricing.rates import KINDS, RATE_NAME
 from mimir.pricing.table import Listing, Table, bundled
 from mimir.pricing.usage import Usage
 from mimir.signals import Hook, MissingCacheRate, as_hooks, emit

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from mimir.errors import PriceTableError
-from mimir.pricing.price import MILLION
+from mimir.pricing.rates import MILLION
 from mimir.pricing.table import BUNDLED, CAPABILITY_FIELDS, RATE_FIELD, SOURCE_KEY, Row, Table
 
 UPSTREAM = "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"

@@ -59,7 +59,7 @@ class StreamUsage:
 
 
 def unwrapped(frame: Mapping[str, Any]) -> Mapping[str, Any]:
-    """OpenAI's stream helper wraps each chat chunk in an event of its own."""
+    """Take a chat chunk out of the event that OpenAI's stream helper wraps it in."""
     return fields_of(frame.get("chunk")) if frame.get("type") == "chunk" else frame
 
 
@@ -69,7 +69,7 @@ def _has_ended(choice: object) -> bool:
 
 
 def _is_search(item: Mapping[str, Any]) -> bool:
-    """Opening or reading a page is a `web_search_call` too, but is not billed as one."""
+    """Whether an output item is a billed search. Opening a page is a `web_search_call` too, but is free."""
     if item.get("type") != "web_search_call":
         return False
     return bool(fields_of(item.get("action") or {}).get("type", "search") == "search")

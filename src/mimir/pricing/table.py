@@ -11,7 +11,7 @@ import msgspec
 
 from mimir.errors import PriceTableError
 from mimir.pricing import names
-from mimir.pricing.price import MILLION
+from mimir.pricing.rates import MILLION
 
 # pathlib would add a tenth to the time that a fresh process takes to price a call.
 BUNDLED = os.path.join(os.path.dirname(__file__), "prices.json")  # noqa: PTH118, PTH120

@@ -32,7 +32,7 @@ class AsyncRouterClient(Protocol):
 
 
 class _Exchange:
-    """All that the two HTTP clients share: everything but the waiting."""
+    """Builds route requests and reads their answers, for both HTTP clients."""
 
     def __init__(self, base_url: str, key: str) -> None:
         self.url = checked_url(base_url, "base_url").rstrip("/") + "/v1/route"

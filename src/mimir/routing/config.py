@@ -25,7 +25,7 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def parse_document(content: bytes, name: str) -> dict[str, Any]:
-    """No TOML document starts with a brace, so one that does is JSON."""
+    """Parse TOML or JSON. No TOML document starts with a brace, so one that does is JSON."""
     try:
         text = content.decode(json.detect_encoding(content))
         document: dict[str, Any] = json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)

@@ -37,7 +37,7 @@ class Halt(msgspec.Struct, frozen=True):
 
 
 class TurnGuard(Protocol):
-    """Call it after each turn, with one total or a list of calls. It gives None to continue, and never raises."""
+    """Says after each turn whether to halt, given one total or a list of calls. None means go on; it never raises."""
 
     def __call__(self, *, turns: int, usage: object = None) -> Halt | None: ...
 
@@ -142,7 +142,7 @@ class _Guard:
         return tokens, cost
 
     def _calls(self, calls: Any) -> Iterator[tuple[str, Usage]]:
-        """A call is its counts, or a response that holds them. Either may name its model."""
+        """Read calls, each given as its counts or as a response that holds them. Either may name its model."""
         for call in calls:
             fields = fields_of(call)
             response = StreamUsage()
@@ -156,7 +156,7 @@ class _Guard:
             )
 
     def _full_name(self, named: str | None) -> str:
-        """Responses name their model without its provider, and often as a dated snapshot of the one asked for."""
+        """Resolve the model that a response names, which lacks its provider and is often a dated snapshot."""
         provider, _, model_id = self._model.partition(":")
         if not named or named == model_id:
             return self._model

@@ -1,9 +1,10 @@
-"""The decision itself: pure and deterministic."""
+"""The oracle: a pure function that places a workload on a catalog entry."""
 
 import msgspec
 
 from mimir.errors import InvalidConfig, InvalidDescriptor, InvalidUsage
-from mimir.pricing.price import MILLION, Price, affordable, round_up
+from mimir.pricing.price import Price, affordable, round_up
+from mimir.pricing.rates import MILLION
 from mimir.routing.candidate import Candidate, Code, Reason, Verdict
 from mimir.routing.catalog import Catalog, Entry, Policy
 from mimir.routing.descriptor import Descriptor

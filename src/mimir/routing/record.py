@@ -10,8 +10,9 @@ import msgspec
 
 from mimir import redact
 from mimir.errors import InvalidInput
-from mimir.pricing.price import RATE_NAME, Price
+from mimir.pricing.price import Price
 from mimir.pricing.pricing import Pricing
+from mimir.pricing.rates import RATE_NAME
 from mimir.routing.catalog import Catalog, Policy
 from mimir.routing.descriptor import Descriptor
 from mimir.routing.oracle import Decision, Outcome, decide

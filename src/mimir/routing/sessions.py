@@ -14,7 +14,7 @@ from mimir.validation import instance, known_keys
 
 
 class _Options(HoldsKey, frozen=True):
-    """Can be spread into a call with `**`."""
+    """Lets a record be spread into a call with `**`."""
 
     def keys(self) -> tuple[str, ...]:
         return self.__struct_fields__
@@ -51,7 +51,7 @@ def opts(
     *,
     pricing: Pricing | RateMapping | None = None,
 ) -> SessionOptions:
-    """Raises unless there are a placement, a grant and a `base_url`: the key never travels without its URL.
+    """Turn a router's answer into a session's options. It needs a placement, a grant and a `base_url`.
 
     `guard` holds caps to set beside the grant's budget. A `request_id` is made up if none is given. The
     guard counts at the rates in `pricing`, else at the router's, else at the table's.
