@@ -6,6 +6,8 @@ import pytest
 from mimir.access.caller import CONSOLE
 from mimir.memory.tools import TOOLS
 from tests.support.harness import Server, fails, new_repo, unique
+from tests.support.oauth import authorized_agent
+from tests.web.visitor import signed_in
 
 VERDICT = {"path": "plan", "version": 1, "stale": []}
 CALLS = {
@@ -52,14 +54,23 @@ def test_every_tool_is_covered():
     assert {*CALLS, "project_list"} == set(TOOLS)
 
 
-@pytest.mark.parametrize("who", ["stranger", "admin", "key held elsewhere"])
+@pytest.mark.parametrize(
+    "who", ["stranger", "admin", "key held elsewhere", "token held elsewhere", "stranger's token", "other team"]
+)
 def test_no_tool_crosses_a_missing_grant(any_server, owner, who):
-    if who == "key held elsewhere":
+    if who.endswith("held elsewhere"):
         other = owner.at(repo=new_repo())
         other.write(path="x", body="x")
         outsider = any_server.agent(owner.user, project_names=[other.repo])
     else:
         outsider = any_server.agent("admin" if who == "admin" else None)
+    if "token" in who:
+        held_to = [name_of(other)] if who.endswith("held elsewhere") else []
+        outsider = authorized_agent(signed_in(any_server, outsider.user), outsider.repo, project=held_to)
+    if who == "other team":
+        teams = any_server.services.teams
+        teams.add(CONSOLE, team := teams.create(CONSOLE, unique("team")), outsider.user)
+        teams.grant_prefix(CONSOLE, team, owner.repo[:-1], "owner")
     before = owner.list(with_bodies=True)
     for tool, arguments in CALLS.items():
         for client, scope in [
@@ -67,7 +78,7 @@ def test_no_tool_crosses_a_missing_grant(any_server, owner, who):
             (outsider, {"repo": owner.repo}),
             (outsider, {"project": name_of(owner)}),
         ]:
-            with fails("forbidden", "held to" if who == "key held elsewhere" else f"Ask {owner.user}"):
+            with fails("forbidden", "held to" if who.endswith("held elsewhere") else f"Ask {owner.user}"):
                 client.call(tool, **arguments, **scope)
     assert name_of(owner) not in str(outsider.call("project_list"))
     assert owner.list(with_bodies=True) == before
@@ -91,6 +102,22 @@ def test_a_read_grant_and_its_revocation(any_server, owner):
     any_server.cli("project", "revoke", name_of(owner), reader.user)
     with fails("forbidden"):
         reader.search(query="merger")
+
+
+@pytest.mark.parametrize("way", ["project", "prefix"])
+def test_a_teams_read_grant(any_server, owner, way):
+    reader, services = any_server.agent(repo=owner.repo), any_server.services
+    services.teams.add(CONSOLE, team := services.teams.create(CONSOLE, unique("team")), reader.user)
+    if way == "project":
+        services.projects.grant_team(CONSOLE, owner.repo, team, "read")
+    else:
+        services.projects.move(CONSOLE, owner.repo, f"git.example.com/{team}/shop")
+        services.teams.grant_prefix(CONSOLE, team, f"git.example.com/{team}/", "read")
+    assert_only_reads_work(reader, owner)
+
+
+def test_a_read_only_token(any_server, owner):
+    assert_only_reads_work(authorized_agent(signed_in(any_server, owner.user), owner.repo, read_only="on"), owner)
 
 
 def test_a_read_only_key(any_server, owner):

@@ -102,7 +102,7 @@ def test_http_rules(server):
     for sent, cause in [("", "No key"), ("Bearer ${MIMIR_TOKEN}", "unexpanded"), ("Bearer mimir_é", "does not know")]:
         status, headers, body = agent.post(rpc("ping"), {"Authorization": sent})
         reply = json.loads(body)
-        assert (status, headers["www-authenticate"], reply["id"]) == (401, "Bearer", None)
+        assert (status, headers["www-authenticate"].split()[0], reply["id"]) == (401, "Bearer", None)
         assert cause in reply["error"]["message"]
 
 

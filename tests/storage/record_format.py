@@ -12,7 +12,7 @@ from mimir.access.caller import CONSOLE
 from mimir.access.logins import Logins
 from mimir.access.tokens import token_hash
 from mimir.storage import backup, schema
-from mimir.storage.tables.access import api_keys
+from mimir.storage.tables.access import credentials
 from tests.gateway.routed import User, routing_file
 from tests.gateway.upstream import KEY as LANE_KEY
 from tests.gateway.upstream import Upstream
@@ -50,7 +50,9 @@ def fill(server):
     services.spend.upkeep.run_once()
     server.wait_for_vectors()
     with services.database.write() as connection:
-        connection.execute(update(api_keys).where(api_keys.c.name == "fixture").values(secret_hash=token_hash(KEY)))
+        connection.execute(
+            update(credentials).where(credentials.c.name == "fixture").values(secret_hash=token_hash(KEY))
+        )
 
 
 def record(scratch, folder):

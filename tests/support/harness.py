@@ -126,15 +126,20 @@ class Server:
 
     def __init__(self, folder, *, arguments=(), env=None, **settings):
         self.folder, self.arguments = folder, list(arguments)
-        self.settings = {"data_dir": str(folder / "data"), "rate_limit": 0} | settings
+        self.settings = {}
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("MIMIR_")}
-        self.env |= {f"MIMIR_{name.upper()}": str(value) for name, value in self.settings.items() if value is not None}
+        self.configure(**{"data_dir": str(folder / "data"), "rate_limit": 0} | settings)
         self.env |= env or {}
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = folder / f"server-{self.port}.log"
         self.process = self._services = None
         folder.mkdir(parents=True, exist_ok=True)
+
+    def configure(self, **settings):
+        """Adds settings before the start, such as those that depend on the server's own port."""
+        self.settings |= settings
+        self.env |= {f"MIMIR_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
 
     def start(self, wait=True):
         with self.log.open("ab") as log:

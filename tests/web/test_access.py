@@ -7,17 +7,21 @@ import pytest
 from mimir.access.caller import CONSOLE
 from mimir.server.web.routes import PAGES
 from tests.support.harness import Server
+from tests.support.oauth import authorized_agent
 from tests.web.visitor import Visitor, signed_in
 
 SECRET = "the-launch-code-is-quokka"
+OWNERS = {"owner", "team-owner"}
+WRITERS = OWNERS | {"writer", "prefix-writer"}
+READERS = WRITERS | {"reader", "team-reader"}
 # Who is let through to a page's handler. A page for "anyone" checks its own credentials.
 LET_IN = {
-    "user": {"outsider", "reader", "writer", "owner", "administrator"},
+    "user": READERS | {"outsider", "other-team", "administrator"},
     "admin": {"administrator"},
-    "read": {"reader", "writer", "owner"},
-    "write": {"writer", "owner"},
-    "owner": {"owner"},
-    "manage": {"owner", "administrator"},
+    "read": READERS,
+    "write": WRITERS,
+    "owner": OWNERS,
+    "manage": OWNERS | {"administrator"},
 }
 GUARDED = [page for page in PAGES if page.audience != "anyone"]
 POSTS = [page for page in PAGES if page.method == "POST"]
@@ -37,19 +41,33 @@ def address(page):
 def site(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("access"), embedding_model="none") as server:
         users, projects = server.services.users, server.services.projects
-        names = ("outsider", "reader", "writer", "owner", "administrator", "disabled")
+        names = (*sorted(LET_IN["user"]), "disabled")
         people = {name: signed_in(server, users.add(CONSOLE, name, is_admin=name == "administrator")) for name in names}
         server.agent("owner", "git.example.com/acme/shop").write(path="plans/launch", body=SECRET)
         for name, role in (("reader", "read"), ("writer", "write"), ("disabled", "owner")):
             projects.grant(CONSOLE, "shop", name, role)
+        teams = server.services.teams
+        for name in ("team-reader", "team-owner", "prefix-writer", "other-team"):
+            teams.add(CONSOLE, teams.create(CONSOLE, name), name)
+        projects.grant_team(CONSOLE, "shop", "team-reader", "read")
+        projects.grant_team(CONSOLE, "shop", "team-owner", "owner")
+        teams.grant_prefix(CONSOLE, "prefix-writer", "git.example.com/acme/", "write")
+        teams.grant_prefix(CONSOLE, "other-team", "git.example.com/acm/", "owner")
         users.disable(CONSOLE, "disabled")
         people["stranger"] = Visitor(server.port)
         people["stranger"].get("/sign-in")
         yield people
 
 
+@pytest.fixture(scope="module")
+def secrets_of_the_owner(site):
+    key = re.search(r">(mimir_[\w-]+)<", site["owner"].post("/settings/keys").html)[1]
+    return key, authorized_agent(site["owner"]).key
+
+
 def test_only_signing_in_is_open_to_anyone():
-    assert {page.path for page in PAGES if page.audience == "anyone"} == {"/sign-in", "/password/{token}"}
+    ways_in = {"/sign-in", "/sign-in/sso", "/sign-in/callback", "/password/{token}"}
+    assert {page.path for page in PAGES if page.audience == "anyone"} == ways_in
 
 
 @pytest.mark.parametrize("page", GUARDED, ids=named)
@@ -90,6 +108,9 @@ def test_a_form_from_elsewhere_is_refused(site, page):
         assert "Nothing was changed" in reply.text
 
 
-def test_clients_that_look_for_oauth_find_nothing(site):
-    for path in ("/.well-known/oauth-authorization-server", "/.well-known/oauth-protected-resource/mcp", "/register"):
-        assert site["stranger"].get(path).status == 404
+@pytest.mark.parametrize("page", GUARDED, ids=named)
+def test_neither_a_token_nor_a_key_opens_a_page(site, secrets_of_the_owner, page):
+    for secret in secrets_of_the_owner:
+        headers = {"Authorization": f"Bearer {secret}", "Cookie": f"mimir_login={secret}"}
+        reply = Visitor(site["owner"].port).send(page.method, address(page), "", headers)
+        assert (reply.status, reply.headers["location"].partition("?")[0]) == (303, "/sign-in")

@@ -135,7 +135,7 @@ def test_someone_signed_in_is_led_past_the_form(server):
 
 def test_a_browser_at_an_unknown_address_gets_a_page(server):
     visitor, browser = signed_in(server), {"Accept": "text/html"}
-    for path in ("/nowhere", "/settings/keys/revoke"):
+    for path in ("/nowhere", "/settings/keys/nothing"):
         reply = visitor.send("GET", path, headers=browser)
         assert (reply.status, "Back to projects" in reply.text) == (404, True)
     for path, location in {"/agents/?a=1": "/agents?a=1", "/%2Fexample.com/": "/"}.items():

@@ -15,14 +15,6 @@ class Caller(Struct, frozen=True, kw_only=True):
     project_ids: frozenset[int] | None = None  # the projects that its credential is held to
     address: str | None = None
 
-    @property
-    def key_id(self) -> int | None:
-        return self.credential_id
-
-    @property
-    def key_name(self) -> str | None:
-        return self.credential_name
-
     def require_admin(self) -> None:
         if not self.is_admin:
             raise Forbidden("Only an admin may do this.")

@@ -13,7 +13,7 @@ from mimir.access.audit import Audit
 from mimir.access.caller import Caller
 from mimir.access.names import checked_name
 from mimir.access.tokens import new_token, token_hash
-from mimir.contract.errors import InvalidParams, NotFound, RateLimited, Unauthorized
+from mimir.contract.errors import Forbidden, InvalidParams, NotFound, RateLimited, Unauthorized
 from mimir.storage import clock, counters, tables
 from mimir.storage.database import AnyRow
 from mimir.storage.tables.access import logins, password_links, users
@@ -38,9 +38,14 @@ _DEAD_LINK = "This link has been used or has expired. Ask an admin for a new one
 class Logins:
     """The methods that take a password give the secret of a new login."""
 
-    def __init__(self, audit: Audit) -> None:
+    def __init__(self, audit: Audit, *, has_passwords: bool = True) -> None:
+        self.has_passwords = has_passwords
         self._audit = audit
         self._database = audit.database
+
+    def require_passwords(self) -> None:
+        if not self.has_passwords:
+            raise Forbidden("Passwords are switched off on this server. Use single sign-on.")
 
     def caller(self, secret: str, address: str | None) -> Caller | None:
         with self._database.read() as connection:
@@ -72,10 +77,15 @@ class Logins:
     def use_link(self, token: str, password: str, address: str | None) -> str:
         caller, hashed = self.link_holder(token, address), _new_hash(password)
         with self._audit.change(caller, "password_set") as (_, connection):
-            used = delete(password_links).where(password_links.c.secret_hash == token_hash(token))
-            if not connection.execute(used).rowcount:
-                raise NotFound(_DEAD_LINK)
+            _spend_link(connection, token)
             return self._set_password(connection, caller, hashed)
+
+    def sign_in_by_link(self, token: str, address: str | None) -> str:
+        """The way in when passwords are off and the identity provider is down."""
+        caller = self.link_holder(token, address)
+        with self._audit.change(caller, "sign_in", "by a one-time link") as (_, connection):
+            _spend_link(connection, token)
+            return start_login(connection, caller.user_id)
 
     def change_password(self, caller: Caller, current: str, password: str, mark: str) -> str:
         hashed = _new_hash(password)
@@ -98,14 +108,11 @@ class Logins:
         still = _ACTIVE.where(users.c.id == caller.user_id, users.c.password_hash == hashed).with_for_update()
         if not connection.execute(still).first():
             raise Unauthorized(_WRONG)
-        secret, expires_at = new_token(), clock.now() + LOGIN_DAYS * clock.DAY
-        connection.execute(
-            insert(logins).values(secret_hash=token_hash(secret), user_id=caller.user_id, expires_at=expires_at)
-        )
-        return secret
+        return start_login(connection, caller.user_id)
 
     def _verify(self, name: str, password: str, address: str | None, mark: str, tool: str) -> tuple[Caller, str]:
         """The user and their password's hash. An unknown name takes as long, and fails alike."""
+        self.require_passwords()
         try:
             name = checked_name("user", name)
         except InvalidParams:
@@ -145,6 +152,17 @@ class Logins:
                 if used > limit:
                     wait = max(1, math.ceil((window_end - clock.now()) / clock.SECOND))
                     raise RateLimited(f"Too many wrong passwords. Try again in {math.ceil(wait / 60)} min.", wait)
+
+
+def start_login(connection: Connection, user_id: int) -> str:
+    secret, expires_at = new_token(), clock.now() + LOGIN_DAYS * clock.DAY
+    connection.execute(insert(logins).values(secret_hash=token_hash(secret), user_id=user_id, expires_at=expires_at))
+    return secret
+
+
+def _spend_link(connection: Connection, token: str) -> None:
+    if not connection.execute(delete(password_links).filter_by(secret_hash=token_hash(token))).rowcount:
+        raise NotFound(_DEAD_LINK)
 
 
 def _holding(secret: str) -> dict[str, object]:

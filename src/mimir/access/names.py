@@ -18,9 +18,10 @@ def checked_name(what: str, raw: str) -> str:
     return name
 
 
-def name_from(text: str) -> str:
+def name_from(text: str, fallback: str = "project") -> str:
     """The nearest valid name, with room for a suffix."""
-    return re.sub(r"[^\w.@+-]+", "-", text).lstrip(".@+-")[:70] or "project"
+    name = re.sub(r"[^\w.@+-]+", "-", unicodedata.normalize("NFC", text.lower()))
+    return name.lstrip(".@+-")[:70].rstrip("-") or fallback
 
 
 def unused_name(base: str, taken: set[str]) -> str:

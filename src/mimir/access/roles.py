@@ -9,13 +9,14 @@ from mimir.access.caller import Caller
 from mimir.access.grants import RANK, ROLES
 from mimir.access.names import checked_name
 from mimir.contract.arguments import Role
-from mimir.contract.errors import Forbidden, InvalidParams, NotFound
+from mimir.contract.errors import Forbidden, InvalidParams, NotFound, ProjectRequired
 from mimir.contract.repos import repo_key
 from mimir.contract.tools import PRIVATE_PROJECT
 from mimir.storage.database import AnyRow
 from mimir.storage.tables.access import prefix_grants, project_includes, project_repos, projects, team_members, teams
 
 _OWNERS_NAMED = 3
+_PROJECTS_NAMED = 20
 # A private project is stored as "@" and its user's id, which no one can type as a name. It has no grants.
 _PRIVATE_MARK = "@"
 _OWN_PRIVATE_NAME = literal(_PRIVATE_MARK, Text) + cast(bindparam("user_id"), Text)
@@ -69,7 +70,7 @@ class NoAccess(Forbidden):
     """A refusal that a grant would cure."""
 
     def __init__(self, message: str, project: str, role: Role) -> None:
-        super().__init__(message)
+        super().__init__(message, advice=f"Your user can do that on the server's page /request?project={project}.")
         self.project = project
         self.role = role
 
@@ -113,6 +114,19 @@ def named(connection: Connection, caller: Caller, name_or_repo: str) -> Project:
     raise NotFound(f"There is no project {printable(wanted, 200)}. See project_list, or `mimir project list`.")
 
 
+def implied(connection: Connection, caller: Caller) -> Project:
+    """The project of a call that names none, which only a credential that is held to one project has."""
+    readable = [project for project in every(connection, caller) if project.role]
+    if caller.project_ids is not None and len(caller.project_ids) == len(readable) == 1:
+        return readable[0]
+    names = ", ".join(project.name for project in readable[:_PROJECTS_NAMED])
+    raise ProjectRequired(
+        "Say which project: pass `repo` (what `git remote get-url origin` prints) or `project` "
+        "(a name from project_list), or send the header X-Mimir-Repo."
+        + (f" You can use {names}{', and more' * (len(readable) > _PROJECTS_NAMED)}." if names else "")
+    )
+
+
 def require(connection: Connection, caller: Caller, project: Project, role: Role) -> Project:
     if project.allows(role):
         return project
@@ -122,8 +136,7 @@ def require(connection: Connection, caller: Caller, project: Project, role: Role
         raise Forbidden("This key is read-only. Use a key that may write.")
     whom = " or ".join(owners(connection, project.id)[:_OWNERS_NAMED]) or "an admin"
     raise NoAccess(
-        f"You have no {role} access to the project {project.name}. Ask {whom} for it. "
-        f"The server's page /request?project={project.name} does that.",
+        f"You have no {role} access to the project {project.name}. Ask {whom} for it.",
         project.name,
         role,
     )

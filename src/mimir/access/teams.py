@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from mimir.access.audit import Audit
 from mimir.access.caller import Caller
 from mimir.access.grants import repo_prefix
+from mimir.access.groups import follow_group
 from mimir.access.names import checked_name
 from mimir.access.users import user_id
 from mimir.contract.arguments import Role
-from mimir.contract.errors import Conflict, InvalidParams, NotFound
-from mimir.storage.database import AnyRow, Database
+from mimir.contract.errors import Conflict, NotFound
+from mimir.storage.database import AnyRow
 from mimir.storage.tables.access import (
-    identity_groups,
     prefix_grants,
     projects,
     team_grants,
@@ -24,8 +24,6 @@ from mimir.storage.tables.access import (
     teams,
     users,
 )
-
-_LONGEST_GROUP = 400
 
 
 class Team(Struct):
@@ -73,13 +71,13 @@ class Teams:
             if connection.scalar(select(teams.c.id).where(teams.c.name == name)):
                 raise Conflict(f"The team {name} exists already.")
             connection.execute(insert(teams).values(name=name))
-            _follow(connection, team_id(connection, name), group)
+            follow_group(connection, team_id(connection, name), group)
         return name
 
     def follow(self, caller: Caller, name: str, group: str | None) -> None:
         """Replaces the members with a provider group's. With no group, the present ones are kept by hand."""
         with self._change(caller, "team_follow", name, group or "no group") as (connection, team):
-            _follow(connection, team.id, group)
+            follow_group(connection, team.id, group)
 
     def delete(self, caller: Caller, name: str) -> None:
         with self._change(caller, "team_delete", name, "") as (connection, team):
@@ -124,45 +122,6 @@ def team_id(connection: Connection, name: str) -> int:
     if found is None:
         raise NotFound(f"There is no team {name}. An admin adds one with: mimir team create {name}")
     return found
-
-
-def set_groups(database: Database, connection: Connection, member_id: int, groups: frozenset[str]) -> list[str]:
-    """Records a user's groups at the provider, and moves them between the teams that follow groups.
-
-    Returns the moves, as `+team` and `-team`.
-    """
-    own = identity_groups.c.user_id == member_id
-    groups = frozenset(group for group in groups if len(group) <= _LONGEST_GROUP and group.isprintable())
-    if groups == set(connection.scalars(select(identity_groups.c.name).where(own))):
-        return []
-    database.serialize(connection, "teams")
-    connection.execute(delete(identity_groups).where(own))
-    if groups:
-        connection.execute(insert(identity_groups), [{"user_id": member_id, "name": group} for group in groups])
-    joined = select(teams.c.name).join(team_members).where(team_members.c.user_id == member_id)
-    before = set(connection.scalars(joined))
-    following = select(teams.c.id).where(teams.c.provider_group.is_not(None))
-    connection.execute(
-        delete(team_members).where(team_members.c.user_id == member_id, team_members.c.team_id.in_(following))
-    )
-    _add_group_members(connection, own)
-    after = set(connection.scalars(joined))
-    return [f"+{name}" for name in sorted(after - before)] + [f"-{name}" for name in sorted(before - after)]
-
-
-def _follow(connection: Connection, id_: int, group: str | None) -> None:
-    group = (group or "").strip() or None
-    if group and (len(group) > _LONGEST_GROUP or not group.isprintable()):
-        raise InvalidParams(f"A group's name is one line of at most {_LONGEST_GROUP} characters.")
-    connection.execute(update(teams).where(teams.c.id == id_).values(provider_group=group))
-    if group:
-        connection.execute(delete(team_members).where(team_members.c.team_id == id_))
-        _add_group_members(connection, teams.c.id == id_)
-
-
-def _add_group_members(connection: Connection, which: ColumnElement[bool]) -> None:
-    members = select(identity_groups.c.user_id, teams.c.id).where(teams.c.provider_group == identity_groups.c.name)
-    connection.execute(insert(team_members).from_select(["user_id", "team_id"], members.where(which)))
 
 
 def _require_kept_by_hand(team: AnyRow) -> None:

@@ -1,6 +1,7 @@
 """Users."""
 
 from datetime import datetime
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 from sqlalchemy import Connection, delete, func, insert, select, update
@@ -8,6 +9,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from mimir.access import grants
 from mimir.access.audit import Audit
 from mimir.access.caller import CONSOLE, Caller
+from mimir.access.groups import set_groups
 from mimir.access.names import checked_name
 from mimir.access.tokens import new_token, token_hash
 from mimir.contract.errors import Conflict, NotFound, Unauthorized
@@ -18,7 +20,7 @@ from mimir.storage.tables.spend import route_grants
 
 FIRST_USER = "admin"
 LINK_DAYS = 3
-_USERS = select(users, identities.c.email, identities.c.subject).outerjoin(identities)
+_USERS = select(users, identities.c.issuer, identities.c.email, identities.c.subject).outerjoin(identities)
 
 
 class User(Struct):
@@ -29,6 +31,7 @@ class User(Struct):
     created_at: datetime
     disabled_by_provider: bool
     identity: str | None  # their address or subject at the identity provider
+    identity_host: str | None
 
 
 class Affected(Struct):
@@ -102,6 +105,15 @@ class Users:
             lapsed = update(identities).where(identities.c.user_id == target)
             connection.execute(lapsed.values(confirmed_at=clock.now()))
 
+    def unlink(self, caller: Caller, name: str) -> None:
+        """Detaches a user from the identity provider, and so from the teams that follow its groups."""
+        with self._audit.change(caller, "user_sso_unlink", name) as (_, connection):
+            caller.require_admin()
+            target = user_id(connection, name)
+            if not connection.execute(delete(identities).where(identities.c.user_id == target)).rowcount:
+                raise NotFound(f"The user {name} is not linked to an identity provider.")
+            set_groups(self._database, connection, target, frozenset())
+
     def password_link(self, caller: Caller, name: str) -> str:
         """The path of a one-time page for setting a password. It replaces the user's earlier one."""
         token = new_token()
@@ -123,10 +135,14 @@ class Users:
             raise Unauthorized(f"The user {FIRST_USER} is disabled. Run: mimir user enable {FIRST_USER}")
         return Caller(user_id=row.id, user=row.name, is_admin=row.is_admin, address=CONSOLE.address)
 
+    def anyone_has_a_password(self) -> bool:
+        with self._database.read() as connection:
+            return bool(connection.scalar(select(func.count(users.c.password_hash))))
+
     def anyone_can_get_in(self) -> bool:
         with self._database.read() as connection:
-            passwords = connection.scalar(select(func.count(users.c.password_hash)))
-            return bool(passwords or connection.scalar(select(credentials.c.id).limit(1)))
+            has_key = connection.scalar(select(credentials.c.id).limit(1))
+        return bool(has_key) or self.anyone_has_a_password()
 
 
 def why_disabled(user: AnyRow) -> str:
@@ -175,4 +191,5 @@ def _user(row: AnyRow) -> User:
         created_at=clock.to_datetime(row.created_at),
         disabled_by_provider=row.disabled_by_provider,
         identity=row.email or row.subject,
+        identity_host=row.issuer and urlsplit(row.issuer).hostname,
     )

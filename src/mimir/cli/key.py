@@ -39,8 +39,8 @@ def create(
 @click.option("--user", help="Only this user's.")
 @json_option
 def list_keys(user: str | None, as_json: bool) -> None:
-    """List keys, without their secrets."""
-    keys = open_services().keys.all(CONSOLE, user)
+    """List keys and OAuth authorizations, without their secrets."""
+    keys = open_services().credentials.all(CONSOLE, user)
     if as_json:
         print_json_lines(keys)
         return
@@ -48,7 +48,7 @@ def list_keys(user: str | None, as_json: bool) -> None:
         ("id", "user", "name", "ends in", "status", "read-only", "projects", "expires", "last used"),
         (
             (
-                *(each.id, each.user, each.name, each.last_four, each.status, each.read_only),
+                *(each.id, each.user, each.name, each.last_four or "(OAuth)", each.status, each.read_only),
                 "all" if each.projects is None else ",".join(each.projects) or "none",
                 *(each.expires_at, each.last_used_at),
             )
@@ -70,5 +70,5 @@ def rotate(name: str) -> None:
 @key.command()
 @click.argument("name", metavar="KEY")
 def revoke(name: str) -> None:
-    """End a key, from its next call."""
-    click.echo(f"Revoked {open_services().keys.revoke(CONSOLE, name)}.")
+    """End a key or an OAuth authorization, from its next call."""
+    click.echo(f"Revoked {open_services().credentials.revoke(CONSOLE, name)}.")

@@ -6,6 +6,7 @@ from mimir.access import reach
 from mimir.access.caller import CONSOLE
 from mimir.access.users import LINK_DAYS
 from mimir.cli.admin import DEFAULT_PORT, json_option, open_services, print_json_lines, print_table
+from mimir.cli.budget import budget_command
 
 
 @click.group()
@@ -88,10 +89,21 @@ def enable(name: str) -> None:
 
 @user.command()
 @click.argument("name")
+def unlink(name: str) -> None:
+    """Detach a user from single sign-on. Their keys stay, and no longer depend on the provider."""
+    open_services().users.unlink(CONSOLE, name)
+    click.echo(f"Unlinked {name}. If they are leaving, also run: mimir user disable {name}")
+
+
+@user.command()
+@click.argument("name")
 def link(name: str) -> None:
-    """Print a one-time address where the user sets a password."""
+    """Print a one-time address where the user sets a password, or just signs in if passwords are off."""
     services = open_services()
     origin = services.settings.public_origin or f"http://127.0.0.1:{DEFAULT_PORT}"
     click.echo(origin + services.users.password_link(CONSOLE, name))
     advice = "" if services.settings.public_url else " If the server is at another address, set MIMIR_PUBLIC_URL."
     click.echo(f"It works once, within {LINK_DAYS} days.{advice}", err=True)
+
+
+user.add_command(budget_command("user"))

@@ -11,11 +11,13 @@ from mimir.access.rate_limit import RateLimit
 from mimir.access.requests import AccessRequests
 from mimir.access.teams import Teams
 from mimir.access.users import Users
-from mimir.server.settings import Settings
+from mimir.server.settings import Settings, listed
 from mimir.storage.database import Database, connect, sqlite_url
 from mimir.storage.schema import migrate
 
 if TYPE_CHECKING:
+    from mimir.access.logins import Logins
+    from mimir.access.sso.accounts import SingleSignOn
     from mimir.memory.service import MemoryService
     from mimir.spend.service import SpendService
 
@@ -54,6 +56,29 @@ class Services:
             index_bytes=self.settings.index_memory_mb * 1024 * 1024,
             is_local=self._is_local,
         )
+
+    @cached_property
+    def logins(self) -> "Logins":
+        from mimir.access.logins import Logins
+
+        return Logins(self.audit, has_passwords=self.settings.passwords == "on")
+
+    @cached_property
+    def sso(self) -> "SingleSignOn | None":
+        if not (settings := self.settings).oidc_issuer:
+            return None
+        from mimir.access.sso.accounts import Admission, SingleSignOn
+        from mimir.access.sso.provider import Provider
+
+        provider = Provider(
+            settings.oidc_issuer,
+            settings.oidc_client_id,
+            settings.oidc_client_secret,
+            scopes=settings.oidc_scopes,
+            groups_claim=settings.oidc_groups_claim,
+        )
+        domains = listed(settings.oidc_domains.lower().replace("@", ""))
+        return SingleSignOn(self.audit, provider, Admission(domains, listed(settings.oidc_groups)))
 
     @cached_property
     def spend(self) -> "SpendService":

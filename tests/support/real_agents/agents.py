@@ -73,18 +73,22 @@ class RealAgent:
         }
         self.model.follow(self._calls(machine, steps), subagents)
         first = len(self.model.requests)
-        path = os.pathsep.join(map(str, [*self._path, machine.env["PATH"]]))
-        variables = machine.env | {"PATH": path, "PWD": str(machine.cwd)} | self.prepare(machine)
         command = self.command(prompt, resume, [*(self.provider_arguments() if direct else ()), *arguments])
-        variables |= (self.provider_variables() if direct else {}) | (env or {})
+        variables = (self.provider_variables() if direct else {}) | (env or {})
         reachable = {self.model.port, *ports, *([machine.server.port] if hasattr(machine, "server") else [])}
-        done = run_isolated(command, reachable, 400, env=variables, cwd=machine.cwd)
+        done = self.run_command(machine, command, reachable, variables)
         session = Session(done.stdout, done.stderr, done.returncode, self.model.requests[first:])
         if check:
             assert done.returncode == 0, done.stdout + done.stderr
             assert session.requests, f"{self.name} never called the model: {done.stdout}{done.stderr}"
             assert not self.model.steps, f"{self.name} stopped before {self.model.steps}: {done.stdout}{done.stderr}"
         return session
+
+    def run_command(self, machine, command, ports, env):
+        """Runs one of the agent's own commands, which reaches only `ports`."""
+        path = os.pathsep.join(map(str, [*self._path, machine.env["PATH"]]))
+        variables = machine.env | {"PATH": path, "PWD": str(machine.cwd)} | self.prepare(machine) | env
+        return run_isolated(command, ports, 400, env=variables, cwd=machine.cwd)
 
     def provider_arguments(self):
         return []

@@ -13,6 +13,7 @@ from mimir.server.http.bodies import SMALL_BYTES, declared_size, read_body
 from mimir.server.http.threads import in_bulk_thread, in_thread
 from mimir.server.mcp.dispatcher import Dispatcher
 from mimir.server.mcp.replies import Reply, refusal
+from mimir.server.oauth import challenge
 from mimir.server.services import Services
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -32,6 +33,8 @@ class McpEndpoint:
             if not isinstance(error, Unavailable):
                 self._services.audit.refusal(error, "request", None, address)
             reply = refusal(error, sent=request.headers)
+            if reply.status == 401:
+                reply = reply._replace(headers={"www-authenticate": challenge(self._services, request)})
         media_type = "application/json" if reply.body else None
         await Response(reply.body, reply.status, reply.headers, media_type)(scope, receive, send)
 
@@ -51,13 +54,13 @@ class McpEndpoint:
         return await in_thread(self._post, body, headers, address)
 
     def _admit(self, headers: Mapping[str, str]) -> int:
-        caller = self._services.keys.authenticate(headers.get("authorization"))
-        self._services.rate_limit.spend(caller.key_id or 0, calls=0)
+        caller = self._services.credentials.authenticate(headers.get("authorization"))
+        self._services.rate_limit.spend(caller.credential_id or 0, calls=0)
         return caller.user_id
 
     def _post(self, body: bytes, headers: Mapping[str, str], address: str | None) -> Reply:
         return self._dispatcher.post(
-            self._services.keys.authenticate(headers.get("authorization"), address), body, headers
+            self._services.credentials.authenticate(headers.get("authorization"), address), body, headers
         )
 
     def _is_allowed(self, origin: str) -> bool:

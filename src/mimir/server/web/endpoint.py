@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from starlette.requests import Request
 from starlette.responses import Response
 
+from mimir.access.roles import NoAccess
 from mimir.contract.errors import Forbidden, Internal, ServiceError
 from mimir.contract.limits import REQUEST_BYTES
 from mimir.server.http.bodies import SMALL_BYTES, read_body
@@ -22,11 +23,11 @@ from mimir.server.web.rendering import url
 log = logging.getLogger(__name__)
 # A hash takes 64 MB and strangers can ask for one, so they queue apart from all other work.
 _HASHING = ThreadPoolExecutor(2, thread_name_prefix="mimir-password")
+_CONTENT_POLICY = (
+    "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'"
+)
 _HEADERS = {
-    "content-security-policy": (
-        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
-        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-    ),
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
     "cross-origin-opener-policy": "same-origin",
@@ -55,6 +56,8 @@ async def serve(services: Services, page: Page, request: Request) -> Response:
         log.exception("%s %s failed", page.method, page.path)
         response = _failure(visit, Internal("The server failed on this page. Its log has the cause; tell its admin."))
     response.headers.update(_HEADERS)
+    # Browsers apply form-action to every redirect that follows a form.
+    response.headers["content-security-policy"] = _CONTENT_POLICY + "; form-action 'self'" * (not page.forms_lead_away)
     return response
 
 
@@ -70,12 +73,12 @@ async def _respond(page: Page, visit: Visit) -> Response:
 
 
 def _handle(page: Page, visit: Visit, body: bytes) -> Response:
-    if turned_away := _admit(page, visit):
-        return turned_away
     request = visit.request
-    visit.query = parse_fields(request.scope["query_string"])
     if page.method == "POST":
         visit.form, visit.uploads = parse_form(request.headers.get("content-type", ""), body)
+    if turned_away := _admit(page, visit):
+        return turned_away
+    if page.method == "POST":
         _require_own_form(visit)
     try:
         response = page.handler(visit)
@@ -91,7 +94,8 @@ def _handle(page: Page, visit: Visit, body: bytes) -> Response:
 
 def _admit(page: Page, visit: Visit) -> Response | None:
     """The services check access again; this lets a page that only shows a form refuse alike."""
-    visit.caller = visit.logins.caller(visit.secret, visit.address) or STRANGER
+    visit.caller = visit.services.logins.caller(visit.secret, visit.address) or STRANGER
+    visit.query = parse_fields(visit.request.scope["query_string"])
     if page.audience == "anyone":
         return None
     if visit.caller is STRANGER:
@@ -106,7 +110,15 @@ def _admit(page: Page, visit: Visit) -> Response | None:
         elif page.audience != "user":
             visit.project = projects.get(visit.caller, visit.params["project"], page.audience)
     except Forbidden as error:
-        visit.services.audit.refusal(error, "page", visit.caller, visit.address)
+        visit.services.audit.refusal(
+            error,
+            "page",
+            visit.caller,
+            visit.address,
+            project=visit.params.get("project"),
+            path=visit.form.text("path") or visit.query.text("path"),
+            detail=f"{page.method} {visit.request.scope['path']}",
+        )
         raise
     return None
 
@@ -130,7 +142,8 @@ def _require_own_form(visit: Visit) -> None:
 
 def _failure(visit: Visit, error: ServiceError) -> Response:
     title = _HEADINGS.get(http_status(error), "That did not work")
-    return _with_status(visit.render("error.html", heading=title, message=error.message), error)
+    lacking = error if isinstance(error, NoAccess) and error.role != "owner" else None
+    return _with_status(visit.render("error.html", heading=title, message=error.message, lacking=lacking), error)
 
 
 def _with_status(response: Response, error: ServiceError) -> Response:

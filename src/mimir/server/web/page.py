@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from mimir.access.caller import Caller
-from mimir.access.logins import LOGIN_DAYS, Logins
+from mimir.access.logins import LOGIN_DAYS
 from mimir.access.roles import Project
 from mimir.access.tokens import new_token, token_hash
 from mimir.contract.arguments import Scoped
@@ -43,7 +43,6 @@ class Visit:
 
     def __init__(self, services: Services, request: Request) -> None:
         self.services = services
-        self.logins = Logins(services.audit)
         self.request = request
         self.address = request.client.host if request.client else None
         self.params: dict[str, str] = request.path_params
@@ -122,3 +121,4 @@ class Page(NamedTuple):
     audience: Audience
     form: Handler | None = None  # shown again when `handler` fails, with the error and with `visit.form`
     work: Literal["light", "bulk", "password"] = "light"  # which threads run it; "bulk" takes large bodies
+    forms_lead_away: bool = False  # a form on it is answered by a redirect to another site

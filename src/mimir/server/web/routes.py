@@ -4,7 +4,7 @@ from functools import partial
 
 from starlette.datastructures import Headers
 from starlette.responses import Response
-from starlette.routing import BaseRoute, Match, Mount, Route
+from starlette.routing import BaseRoute, Match, Mount, Route, compile_path
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
@@ -13,8 +13,10 @@ from mimir.server.services import Services
 from mimir.server.web.endpoint import serve
 from mimir.server.web.page import Page, Visit
 from mimir.server.web.pages import (
+    access,
     agents,
     audit,
+    authorize,
     editor,
     files,
     keys,
@@ -24,12 +26,16 @@ from mimir.server.web.pages import (
     review,
     routing,
     sign_in,
+    single_sign_on,
+    teams,
     users,
 )
 from mimir.server.web.rendering import STATIC, url
 
 PAGES = [
     *sign_in.PAGES,
+    *single_sign_on.PAGES,
+    *authorize.PAGES,
     *projects.PAGES,
     *memories.PAGES,
     *editor.PAGES,
@@ -38,7 +44,9 @@ PAGES = [
     *project_settings.PAGES,
     *keys.PAGES,
     *agents.PAGES,
+    *access.PAGES,
     *users.PAGES,
+    *teams.PAGES,
     *audit.PAGES,
     *routing.PAGES,
 ]
@@ -52,9 +60,17 @@ class _ForBrowsers(Route):
         return super().matches(scope) if is_browser else (Match.NONE, {})
 
 
+def _serves(method: str, path: str) -> bool:
+    return any(page.method == method and compile_path(page.path)[0].match(path) for page in PAGES)
+
+
 def _elsewhere(visit: Visit) -> Response:
     if (path := visit.request.scope["path"]).endswith("/"):
         return visit.redirect(url(path.rstrip("/"), **visit.query))
+    if _serves("POST", path):  # the address that a browser shows after a form has failed
+        while path and not _serves("GET", path):
+            path = path.rpartition("/")[0]
+        return visit.redirect(url(path or "/", **visit.query))
     raise NotFound("There is no page at this address.")
 
 

@@ -82,7 +82,6 @@ credentials = Table(
     UniqueConstraint("secret_hash", name="api_keys_secret_hash_uq"),  # SQLite cannot rename a constraint
     sqlite_autoincrement=True,
 )
-api_keys = credentials
 
 authorizations = Table(  # the rest of a credential of the kind "oauth"
     "authorizations",

@@ -1,11 +1,6 @@
 """An admin's view of what happens: the chart of calls, the state of embedding, and the audit log."""
 
-import csv
-import io
-import re
-from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
-from itertools import islice
+from datetime import timedelta
 
 from msgspec.structs import astuple
 from starlette.responses import Response
@@ -14,7 +9,7 @@ from mimir.access import audit_log, audit_stats
 from mimir.access.audit_log import AuditEntry, AuditFilter
 from mimir.contract.errors import BY_CODE
 from mimir.server.web.charts import Series, bar_chart
-from mimir.server.web.downloads import download
+from mimir.server.web.downloads import csv_download
 from mimir.server.web.forms import Fields
 from mimir.server.web.page import Page, Visit
 from mimir.server.web.paging import PAGE_SIZE
@@ -23,8 +18,6 @@ from mimir.storage import clock
 _SPANS = {"day": (timedelta(hours=1), 24, "%H:00"), "month": (timedelta(days=1), 30, "%b %d")}
 _OUTCOMES = {"": "Any", "failed": "Any failure", "ok": "ok"} | {code: code for code in BY_CODE}
 _LATEST_FAILURES = 8
-# Where a cell could begin: a spreadsheet set up for semicolons or tabs splits at those too.
-_FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[ "]*+[=+\-@＝＋－＠])""")
 
 
 def activity(visit: Visit) -> Response:
@@ -60,7 +53,7 @@ def log(visit: Visit) -> Response:
 
 def log_as_csv(visit: Visit) -> Response:
     entries = audit_log.entries(visit.services.audit, visit.caller, _filter(visit.query))
-    return download("mimir-audit.csv", "text/csv", _csv(entries))
+    return csv_download("mimir-audit.csv", AuditEntry.__struct_fields__, map(astuple, entries))
 
 
 def _filter(query: Fields) -> AuditFilter:
@@ -69,27 +62,10 @@ def _filter(query: Fields) -> AuditFilter:
         key=query.text("key"),
         tool=query.text("tool"),
         project=query.text("project"),
+        path=query.text("path"),
         outcome=query.text("outcome"),
         since=query.moment("since"),
     )
-
-
-def _csv(entries: Iterator[AuditEntry]) -> Iterator[bytes]:
-    yield _rows([AuditEntry.__struct_fields__]).encode("utf-8-sig")  # the mark tells Excel that it is UTF-8
-    while batch := list(islice(entries, 1000)):
-        yield _rows(map(astuple, batch)).encode()
-
-
-def _rows(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, datetime):
-        return value.isoformat()
-    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
 
 
 PAGES = [

@@ -4,6 +4,7 @@ from typing import get_args
 
 from starlette.responses import Response
 
+from mimir.access import reach
 from mimir.access.projects import Openness
 from mimir.contract.arguments import Role
 from mimir.contract.errors import Forbidden, InvalidParams
@@ -18,19 +19,40 @@ def settings(visit: Visit) -> Response:
     found = projects.settings(visit.caller, visit.project.name)
     taken = {visit.project.name, *found.includes}
     others = [each.name for each in projects.all(visit.caller) if each.name not in taken]
-    grants, after = page_of(visit, list(found.grants.items()))
-    return visit.render("project_settings.html", settings=found, grants=grants, after=after, others=others)
+    people, after = page_of(visit, reach.in_project(visit.services.audit, visit.caller, visit.project.name))
+    return visit.render(
+        "project_settings.html",
+        settings=found,
+        people=people,
+        after=after,
+        others=others,
+        teams=visit.services.teams.names(),
+        requests=[
+            each for each in visit.services.access_requests.pending(visit.caller) if each.project == visit.project.name
+        ],
+    )
 
 
 def grant(visit: Visit) -> Response:
     user, role = visit.form.text("user"), visit.form.choice("role", get_args(Role))
     visit.services.projects.grant(visit.caller, visit.project.name, user, role)
-    return _done(visit, f"{user} now has {role} access.")
+    return _done(visit, f"Granted {role}. {_access_now(visit, user)}")
 
 
 def revoke(visit: Visit) -> Response:
     visit.services.projects.grant(visit.caller, visit.project.name, visit.form.text("user"), None)
-    return _done(visit, f"{visit.form.text('user')} no longer has a grant.")
+    return _done(visit, f"Removed the grant. {_access_now(visit, visit.form.text('user'))}")
+
+
+def grant_team(visit: Visit) -> Response:
+    team, role = visit.form.text("team"), visit.form.choice("role", get_args(Role))
+    visit.services.projects.grant_team(visit.caller, visit.project.name, team, role)
+    return _done(visit, f"Granted {role} to the team {team}.")
+
+
+def revoke_team(visit: Visit) -> Response:
+    visit.services.projects.grant_team(visit.caller, visit.project.name, visit.form.text("team"), None)
+    return _done(visit, f"Removed the grant of the team {visit.form.text('team')}.")
 
 
 def open_up(visit: Visit) -> Response:
@@ -71,6 +93,11 @@ def delete(visit: Visit) -> Response:
     return visit.redirect("/", f"Deleted the project {visit.project.name}.")
 
 
+def _access_now(visit: Visit, user: str) -> reach.Access:
+    """A team, or the project being open, may give more than the grant that was just set."""
+    return reach.of_user_in_project(visit.services.audit, visit.caller, user, visit.project.name)
+
+
 def _done(visit: Visit, notice: str) -> Response:
     try:
         visit.services.projects.settings(visit.caller, visit.project.name)
@@ -79,7 +106,7 @@ def _done(visit: Visit, notice: str) -> Response:
     return visit.redirect(visit.at("settings"), notice)
 
 
-_CHANGES = (grant, revoke, include, exclude, rename, move, purge, delete)
+_CHANGES = (grant, revoke, grant_team, revoke_team, include, exclude, rename, move, purge, delete)
 PAGES = [
     Page("GET", "/projects/{project}/settings", settings, "manage"),
     Page("POST", "/projects/{project}/settings/open", open_up, "manage", settings),

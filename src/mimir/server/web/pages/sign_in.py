@@ -20,31 +20,40 @@ def sign_in_form(visit: Visit) -> Response:
 
 
 def sign_in(visit: Visit) -> Response:
-    secret = visit.logins.sign_in(visit.form.text("user"), visit.form.get("password", ""), visit.address, _mark(visit))
+    secret = visit.services.logins.sign_in(
+        visit.form.text("user"), visit.form.get("password", ""), visit.address, _mark(visit)
+    )
     return _signed_in(visit, secret, visit.query.text("next"))
 
 
 def sign_out(visit: Visit) -> Response:
-    visit.logins.sign_out(visit.caller, visit.secret)
+    visit.services.logins.sign_out(visit.caller, visit.secret)
     return visit.with_login(visit.redirect("/sign-in"), "")
 
 
 def link_form(visit: Visit) -> Response:
-    holder = visit.logins.link_holder(visit.params["token"], visit.address)
+    holder = visit.services.logins.link_holder(visit.params["token"], visit.address)
     return visit.render("password_link.html", user=holder.user, shortest=SHORTEST_PASSWORD)
 
 
 def use_link(visit: Visit) -> Response:
-    secret = visit.logins.use_link(visit.params["token"], _new_password(visit), visit.address)
+    if not visit.services.logins.has_passwords:
+        return visit.with_login(
+            visit.redirect("/"), visit.services.logins.sign_in_by_link(visit.params["token"], visit.address)
+        )
+    secret = visit.services.logins.use_link(visit.params["token"], _new_password(visit), visit.address)
     return _signed_in(visit, secret, "/", "Your password is set.")
 
 
 def password_form(visit: Visit) -> Response:
-    return visit.render("password.html", shortest=SHORTEST_PASSWORD)
+    has_password = (
+        visit.services.logins.has_passwords and visit.services.users.get(visit.caller, visit.caller.user).has_password
+    )
+    return visit.render("password.html", shortest=SHORTEST_PASSWORD, has_password=has_password)
 
 
 def change_password(visit: Visit) -> Response:
-    secret = visit.logins.change_password(
+    secret = visit.services.logins.change_password(
         visit.caller, visit.form.get("current", ""), _new_password(visit), _mark(visit)
     )
     notice = "Your password is changed, and your other browsers are signed out."
@@ -53,7 +62,7 @@ def change_password(visit: Visit) -> Response:
 
 def _signed_in(visit: Visit, secret: str, location: str, notice: str = "") -> Response:
     response = visit.with_login(visit.redirect(location, notice), secret)
-    visit.set_cookie(response, _MARK_COOKIE, visit.logins.mark(secret), _MARK_SECONDS)
+    visit.set_cookie(response, _MARK_COOKIE, visit.services.logins.mark(secret), _MARK_SECONDS)
     return response
 
 

@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from mimir.access.users import LINK_DAYS
 from mimir.server.web.page import Page, Visit
+from mimir.server.web.pages.access import access_of
 from mimir.server.web.pages.keys import keys_of
 from mimir.server.web.paging import page_of
 from mimir.server.web.rendering import counted, url
@@ -17,10 +18,15 @@ def users(visit: Visit, link: tuple[str, str] | None = None) -> Response:
 
 def add(visit: Visit) -> Response:
     name = visit.services.users.add(visit.caller, visit.form.text("name"), is_admin="admin" in visit.form)
-    return _with_link(visit, name)
+    return (
+        _with_link(visit, name)
+        if visit.services.logins.has_passwords
+        else visit.redirect("/admin/users", f"Added {name}.")
+    )
 
 
 def link(visit: Visit) -> Response:
+    visit.services.logins.require_passwords()
     return _with_link(visit, visit.form.text("user"))
 
 
@@ -39,11 +45,21 @@ def enable(visit: Visit) -> Response:
 
 def user_keys(visit: Visit) -> Response:
     shown, after = keys_of(visit, user := visit.query.text("user") or visit.caller.user)
-    return visit.render("user_keys.html", keys=shown, after=after, user=user)
+    return visit.render("user_keys.html", keys=shown, after=after, **access_of(visit, user))
+
+
+def promote(visit: Visit) -> Response:
+    visit.services.users.set_admin(visit.caller, name := visit.form.text("user"), True)
+    return visit.redirect(url("/admin/users/keys", user=name), f"{name} is an admin.")
+
+
+def demote(visit: Visit) -> Response:
+    visit.services.users.set_admin(visit.caller, name := visit.form.text("user"), False)
+    return visit.redirect(url("/admin/users/keys", user=name), f"{name} is no longer an admin.")
 
 
 def revoke_key(visit: Visit) -> Response:
-    visit.services.keys.revoke(visit.caller, str(visit.form.number("key")))
+    visit.services.credentials.revoke(visit.caller, str(visit.form.number("key")))
     return visit.redirect(url("/admin/users/keys", user=visit.form.text("user")), "The key is revoked.")
 
 
@@ -57,6 +73,8 @@ PAGES = [
     Page("POST", "/admin/users/link", link, "admin", users),
     Page("POST", "/admin/users/disable", disable, "admin", users),
     Page("POST", "/admin/users/enable", enable, "admin", users),
+    Page("POST", "/admin/users/promote", promote, "admin", users),
+    Page("POST", "/admin/users/demote", demote, "admin", users),
     Page("GET", "/admin/users/keys", user_keys, "admin"),
     Page("POST", "/admin/users/keys/revoke", revoke_key, "admin"),
 ]

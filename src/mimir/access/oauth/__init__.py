@@ -1,0 +1,1 @@
+"""The OAuth authorization server, for MCP clients and for `mimir login`. Authlib speaks the protocol."""
