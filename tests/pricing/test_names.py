@@ -30,6 +30,10 @@ def entry(model, **fields):
         ("models/gemini-2.5-pro", 2250),
         ("bedrock:global.anthropic.claude-sonnet-4-6-v1:0", 4500),
         ("bedrock:anthropic.claude-sonnet-4-5-20250929", 4500),
+        ("bedrock/converse/global.anthropic.claude-sonnet-4-6", 4500),
+        ("vertex_ai:publishers/google/models/gemini-2.5-pro", 2250),
+        ("ollama/qwen3:8b", 0),
+        ("ollama:7b-tuned", 0),
         ("vertex:claude-sonnet-4-5-20250929", 4500),
         ("openai:ft:gpt-4o-mini-2024-07-18:acme::abc123", 420),
         ("ft:gpt-4o-mini-2024-07-18:acme:support:abc123:ckpt-step-9", 420),
@@ -80,7 +84,11 @@ def test_configured_rates_hold_for_every_spelling():
 
 @pytest.mark.parametrize(
     ("name", "near"),
-    [("openai:gpt4o-mini", "openai:gpt-4o-mini"), ("claude-sonet-4-6", "anthropic:claude-sonnet-4-6")],
+    [
+        ("openai:gpt4o-mini", "openai:gpt-4o-mini"),
+        ("claude-sonet-4-6", "anthropic:claude-sonnet-4-6"),
+        ("openrouter:deepseek/deepseek-chat", "deepseek:deepseek-chat"),
+    ],
 )
 def test_an_unpriced_name_is_offered_near_ones(name, near):
     with pytest.raises(UnpricedModel, match=re.escape(f"did you mean {near!r}")) as caught:

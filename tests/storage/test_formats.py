@@ -15,7 +15,7 @@ from tests.storage.record_format import BODIES, FORMATS, KEY, PASSWORD, REPO
 from tests.support.harness import Agent, Server
 
 RELEASED = sorted(FORMATS.glob("[0-9]*"))
-RENAMED_TABLES = {"api_keys": "credentials", "key_projects": "credential_projects"}
+RENAMED_TABLES = {"api_keys": "credentials", "key_projects": "credential_projects", "key_budgets": "budgets"}
 RENAMED_COLUMNS = {
     "audit": {"key_id": "credential_id", "key_name": "credential_name"},
     "memories": {"key_id": "credential_id", "retired_key_id": "retired_credential_id"},

@@ -19,7 +19,8 @@ _WINDOW = re.compile(r"\[1m\]$", re.IGNORECASE)  # Claude Code's way to ask for 
 _FINE_TUNE = re.compile(r"(ft:[^:]+):.*")
 _RESPELLINGS = (
     (re.compile(r"(?<=\d)\.(?=\d)|@(?=\d{8}$)"), "-"),  # claude-sonnet-4.5, and Vertex's dates
-    (re.compile(r"^models/|-v1:0$"), ""),  # Gemini's resource names, and Bedrock's first version
+    (re.compile(r"^(publishers/[\w-]+/)?models/"), ""),  # Google's resource names
+    (re.compile(r"^(converse|invoke)/|-v1:0$"), ""),  # Bedrock's routes, and its first version
     (re.compile(r"(anthropic\..*)-v1$"), r"\1"),
 )
 
@@ -39,7 +40,9 @@ def spelling(name: str) -> str:
 def split(model: str) -> tuple[str | None, str]:
     """Splits `provider:id` or `provider/id`, and reduces a fine-tune's id to that of its base, which has the price."""
     provider, model_id = None, model.strip()
-    if not model_id.startswith(("ft:", "models/")) and (found := re.fullmatch(r"([\w-]+)[:/](\D.*)", model_id)):
+    if not model_id.startswith(("ft:", "models/", "publishers/")) and (
+        found := re.fullmatch(r"([\w-]+)[:/](\D.*)", model_id)
+    ):
         provider, model_id = PROVIDERS.get(found[1].lower(), found[1].lower()), found[2]
     tuned = _FINE_TUNE.fullmatch(model_id)
     return provider, tuned[1] if tuned else model_id

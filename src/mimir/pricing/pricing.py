@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Self
@@ -84,6 +85,8 @@ class Pricing:
         from difflib import get_close_matches
 
         provider, model_id = names.split(model[:200])
+        if provider == "openrouter":  # which the table hardly lists, so look among the maker's own
+            provider, model_id = names.split(model_id)
         known = [*self._configured, *(self._table.models(provider) or self._table.models())]
         by_id: dict[str, str] = {}
         for name in sorted(known, key=lambda name: not name.startswith(_MAKERS)):
@@ -107,7 +110,7 @@ class Pricing:
             if not isinstance(model, str):
                 raise InvalidConfig("model", f"must be a string, not {describe(model)}") from None
         listing = self._listing(model)
-        provider = model.partition(":")[0] if ":" in model and not listing.provider else listing.provider
+        provider = listing.provider or (found[1] if (found := re.match(r"(\w+)[:/]", model)) else None)
         is_local = provider in LOCAL_PROVIDERS and not model.endswith("cloud")  # Ollama also hosts models
         is_free = is_local or (_is_openrouters(model) and model.endswith(":free"))
         configured = self._configured_rates(self._priced_as.get(model, model)) | self._configured_rates(model)
