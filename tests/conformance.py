@@ -11,7 +11,7 @@ from tests.support.nginx import nginx
 # The suite needs Node 22 or newer, so npx brings one along.
 SUITE = ["npx", "--yes", "--loglevel=error", "-p", "node@24", "-p", "@modelcontextprotocol/conformance@0.2.0-alpha.12"]
 SCENARIOS = {
-    "2025-11-25": ["server-initialize", "ping", "tools-list"],
+    "2025-11-25": ["server-initialize", "ping", "tools-list", "prompts-list"],
     "2026-07-28": ["tools-list", "http-header-validation", "dns-rebinding-protection", "server-stateless", "caching"],
 }
 # These checks call the suite's own fixture tools, prompts or resources.
@@ -21,7 +21,6 @@ server:
 - server-stateless:sep-2575-missing-capability-http-400
 - server-stateless:sep-2575-http-server-no-independent-requests-on-stream
 - server-stateless:sep-2575-server-no-log-without-loglevel
-- caching:sep-2549-prompts-list-caching-hints
 - caching:sep-2549-resources-list-caching-hints
 - caching:sep-2549-resources-templates-list-caching-hints
 """
