@@ -93,6 +93,15 @@ def test_with_ask_a_write_waits_for_the_user(real_agent, server, tmp_path):
     assert machine.agent.read(path="ops/staging")["body"] == "Not yet known."
 
 
+@pytest.mark.parametrize("option", ["--user", "--http"])
+@pytest.mark.parametrize("real_agent", ["claude-code", "codex"], indirect=True)
+def test_the_other_ways_to_connect_work_too(real_agent, option, server, tmp_path):
+    machine = teammate(server, tmp_path)
+    machine.run("connect", real_agent.name, option)
+    env = {"MIMIR_TOKEN": machine.agent.key} if option == "--http" else {}
+    assert "listens on port 6543" in new_text(real_agent.run(machine, "Go ahead.", WRITE, SEARCH, env=env), 1)
+
+
 def test_an_agent_is_called_tested_only_if_it_is_run():
     rows = [line.split("|") for line in (DOCS / "agents.md").read_text().splitlines() if line.startswith("| `")]
     in_the_docs = {row[1].strip(" `") for row in rows if row[-2].strip().startswith("Tested")}
