@@ -14,6 +14,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "doctor": ("doctor:doctor", "Say why an agent cannot connect."),
         "mcp": ("bridge:mcp", "Serve MCP on standard input and output."),
         "hook": ("hook:hook", "Give an agent the memories that bear on its current step."),
+        "gateway-key": ("gateway_key:gateway_key", "Print the key with which an agent calls the gateway."),
         "search": ("memories:search", "Search the project's memory."),
         "read": ("memories:read", "Print one memory."),
         "write": ("memories:write", "Write a memory from standard input."),

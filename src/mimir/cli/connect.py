@@ -13,11 +13,13 @@ from mimir.agents.errors import CheckoutError
 from mimir.agents.git.checkout import Checkout
 from mimir.agents.setup.connect import Setup, program
 from mimir.agents.setup.doctor import describe
+from mimir.agents.setup.gateway import GatewaySetup, check_gateway, labelled_key
+from mimir.agents.setup.hooks import shell_line
 from mimir.cli.checkout import emit, note, scope_options
 from mimir.cli.hook import without_option
 from mimir.cli.login import ask_for_key, log_in
 from mimir.contract.agents import AGENTS, find_agent, snippets
-from mimir.contract.agents.agent import SERVER_NAME, Agent
+from mimir.contract.agents.agent import SERVER_NAME, Agent, GatewayAccess
 from mimir.contract.errors import RateLimited, Unauthorized, Unavailable
 from mimir.contract.recall import Feature, features_in
 from mimir.contract.repos import repo_key
@@ -34,6 +36,7 @@ _SENT: dict[Feature, str] = {
 @click.option("--user", is_flag=True, help="One set-up in your own settings, for all your repositories.")
 @click.option("--http", is_flag=True, help="Call the server directly, with the key in MIMIR_TOKEN, not by the bridge.")
 @click.option("--ask", is_flag=True, help="Have the agent ask before it calls Mimir's tools, where it can.")
+@click.option("--gateway", is_flag=True, help="Also send the agent's model calls through the server's gateway.")
 @click.option("--print", "print_only", is_flag=True, help="Print the set-up and write nothing.")
 @click.option("--remove", is_flag=True, help="Take the set-up out again.")
 @without_option
@@ -43,6 +46,7 @@ def connect(
     user: bool,
     http: bool,
     ask: bool,
+    gateway: bool,
     print_only: bool,
     remove: bool,
     without: str | None,
@@ -53,7 +57,8 @@ def connect(
 ) -> None:
     """Give AGENT the Mimir server, a short block of instructions and, where it has hooks, memories as it works.
 
-    It merges into the files that are there, may be run again, and never writes a key into them.
+    It merges into the files that are there, may be run again, and never writes a key into one that git
+    would commit.
 
     Example: mimir connect claude-code
     """
@@ -68,8 +73,9 @@ def connect(
         raise CheckoutError("This folder is in no git checkout. Run `git init`, or give --repo, --project or --user.")
     print_only = print_only or not agent.confirmed
     setup = Setup(agent, None if user else checkout.root if checkout else Path.cwd().resolve(), from_scratch=print_only)
+    gateway_setup = GatewaySetup(setup) if gateway else None
     if remove:
-        _remove(setup)
+        _remove(setup, only_gateway=gateway)
         return
 
     server = choose_server(url, local, checkout)
@@ -89,6 +95,8 @@ def connect(
     setup.add_instructions(snippets.instruction_text(key, project))
     allowed = setup.allow_tools(not ask)
     features = setup.set_hooks(hook_command, None if without is None else features_in(without))
+    label = repo or (checkout.known_repo if checkout else None)
+    through_gateway = _add_gateway(gateway_setup, server, label, print_only) if gateway_setup else ""
     if print_only:
         _say_what_is_sent(features, server)
         _print_steps(setup)
@@ -99,7 +107,7 @@ def connect(
     for file in setup.files:
         emit(f"{'Unchanged' if not file.changed else 'Updated' if file.existed else 'Created'} {_shown(file.path)}")
     note("\n".join(setup.notes))
-    emit(status)
+    emit(f"{status}\n{through_gateway}".strip())
     if allowed:
         emit(f"{agent.title} may read and write Mimir's memories without asking you.")
     else:
@@ -110,6 +118,22 @@ def connect(
     elif setup.entry_file == agent.project_file and hook_command[0] != "mimir":
         note("The files name this machine's mimir by its full path. To share them, put mimir on the PATH and rerun.")
     emit(agent.next_step)
+
+
+def _add_gateway(gateway: GatewaySetup, server: Server | None, repo: str | None, print_only: bool) -> str:
+    """Point the agent's model calls at the gateway, once that is known to answer. Return what to tell the user."""
+    if not server:
+        raise CheckoutError("--gateway needs a server. Run `mimir login URL`, or give --url.")
+    if not print_only:
+        _give_the_bridge_a_key(server)
+        check_gateway(server)
+    command = [*program(shared=False), "gateway-key", "--url", server.url]
+    key = labelled_key("YOUR_MIMIR_KEY" if print_only else server.key(), repo)
+    gateway.add(GatewayAccess(server.url, key, command, shell_line(command)))
+    if not print_only:
+        gateway.protect()
+    where = "in every folder" if gateway.is_for_every_folder else "in this checkout"
+    return f"Its model calls go through {server.url} {where}, and they count against your budget."
 
 
 def _say_what_is_sent(features: list[Feature], server: Server | None) -> None:
@@ -179,11 +203,15 @@ def _give_the_bridge_a_key(server: Server) -> None:
     log_in(server.url, key, make_default=False)
 
 
-def _remove(setup: Setup) -> None:
+def _remove(setup: Setup, only_gateway: bool) -> None:
     if not setup.agent.confirmed:
         emit(f"Take the {SERVER_NAME} entry out of {setup.entry_file}, and its section out of AGENTS.md.")
         return
-    setup.remove()
+    if not only_gateway:
+        setup.remove()
+    # Settings that serve every folder outlast the set-up of one checkout.
+    if setup.agent.gateway and (only_gateway or not (setup.root and GatewaySetup(setup).is_for_every_folder)):
+        GatewaySetup(setup).remove()
     setup.save()
     changed = [file for file in setup.files if file.changed]
     for file in changed:

@@ -51,6 +51,9 @@ class RemoteEndpoint:
         headers = {"content-type": "application/x-www-form-urlencoded"}
         return self._request("POST", path, urlencode(fields).encode(), headers, repeatable=False)
 
+    def models(self) -> Reply:
+        return self._request("GET", "/v1/models", None, {"authorization": f"Bearer {self._key()}"}, repeatable=True)
+
     def health(self) -> Reply:
         return self._request("GET", "/health", None, {}, repeatable=True)
 

@@ -21,6 +21,7 @@ class ConfigFile:
 
     def __init__(self, path: Path, *folders: Path) -> None:
         self.path = path
+        self.mode: int | None = None  # permissions to save it with instead
         self.real = confined(path, *folders)
         try:
             self.existed = self.real.exists()
@@ -53,7 +54,7 @@ class ConfigFile:
             if self.emptied:
                 self.real.unlink()
             else:
-                replace_file(self.real, self._mark + self.text.encode(_MARKS[self._mark], "surrogateescape"))
+                replace_file(self.real, self._mark + self.text.encode(_MARKS[self._mark], "surrogateescape"), self.mode)
         except OSError as error:
             raise CheckoutError(f"{self.path} cannot be written: {error.strerror}.") from None
 

@@ -23,6 +23,10 @@ _WITHOUT = re.compile(r"""--without(?:[ =]|", ")([\w,]+)""")
 _OUR_PLUGIN = "Written by `mimir connect"
 
 
+def shell_line(command: list[str]) -> str:
+    return subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
+
+
 def add_hooks(file: ConfigFile, hooks: Hooks, command: list[str], without: Collection[Feature]) -> None:
     command = [*command, *(["--without", ",".join(without)] if without else [])]
     if hooks.shape == "plugin":
@@ -31,7 +35,7 @@ def add_hooks(file: ConfigFile, hooks: Hooks, command: list[str], without: Colle
     file.text = file.text if file.text.strip() else "{}\n"
     if hooks.shape == "cursor" and jsonc.get(jsonc.loads(file.text), ["version"]) is None:
         file.text = jsonc.put(file.text, ["version"], 1)
-    line = subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
+    line = shell_line(command)
     for event in hooks.events:
         if not _is_wanted(event, without):
             _remove_from_event(file, event)

@@ -4,7 +4,7 @@ A file's name is relative to the checkout, unless it starts with `~/` or with `{
 platform's folder of application settings.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from mimir.contract.agents.history import History
@@ -46,6 +46,38 @@ class Relocation(NamedTuple):
     start: str
     variable: str
     kept: str = ""  # the part of `start` that stays, below the folder that the variable names
+
+
+class GatewayAccess(NamedTuple):
+    """How an agent reaches the gateway: with the key itself, or by a command that prints it."""
+
+    url: str
+    key: str
+    key_command: list[str]
+    key_command_line: str
+
+
+class RequiredSetting(NamedTuple):
+    """A setting of the user's without which the agent bypasses the gateway. It is written only if it is absent."""
+
+    file: str
+    path: tuple[str, ...]
+    value: str
+    remedy: str
+
+
+class Gateway(NamedTuple):
+    """The settings that send the agent's model calls to the gateway.
+
+    The first one's value must mention Mimir, which is how they are told from settings for another provider.
+    """
+
+    project_file: str | None
+    user_file: str
+    settings: Callable[[GatewayAccess], Mapping[tuple[str, ...], object]]
+    holds_key: bool = False
+    required: RequiredSetting | None = None
+    overriding_variables: tuple[str, ...] = ()
 
 
 class Agent(NamedTuple):
@@ -95,6 +127,7 @@ class Agent(NamedTuple):
 
     hooks: Hooks | None = None
     history: History | None = None
+    gateway: Gateway | None = None
 
     @property
     def confirmed(self) -> bool:

@@ -80,7 +80,7 @@ class Gateway:
             return await handler(request, send)
         except ServiceError as error:
             self._audit_bad_key(error, "gateway", request)
-            return await replies.refusal(format, error).send(send)
+            return await replies.refusal(format, error, request.headers.get("user-agent", "")).send(send)
 
     async def _list_models(self, calls: "ModelCalls", request: Request, send: Send) -> None:
         format = _format_of_client(request)

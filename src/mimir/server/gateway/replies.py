@@ -30,9 +30,11 @@ def json_reply(status: int, body: object, headers: Mapping[str, str] | None = No
     return Reply(status, msgspec.json.encode(body), headers or {})
 
 
-def refusal(format: Format, error: ServiceError) -> Reply:
+def refusal(format: Format, error: ServiceError, user_agent: str = "") -> Reply:
     """Word an error in the shape that the format's clients show to their users."""
     status, field = http_status(error), error.field if isinstance(error, BadField) else None
+    if status == 404 and user_agent.startswith("claude-cli/"):  # Claude Code hides the message of a 404
+        status = 400
     return json_reply(status, format.error(status, error.code, str(error), field), refusal_headers(error))
 
 

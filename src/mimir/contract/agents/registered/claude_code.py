@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from mimir.contract.agents.agent import ON_PROMPT, ON_TOOL_USE, Agent, AllowRule, HookEvent, Hooks, Relocation
+from mimir.contract.agents.agent import (
+    ON_PROMPT,
+    ON_TOOL_USE,
+    Agent,
+    AllowRule,
+    Gateway,
+    GatewayAccess,
+    HookEvent,
+    Hooks,
+    Relocation,
+)
 from mimir.contract.agents.history import Command, History, Prompt, Reply, Step, Transcript, json_lines, text_of
 
 _SETTINGS = (".claude/settings.json", "~/.claude/settings.json")
@@ -47,6 +57,16 @@ def _notes(home: Path, root: Path) -> Iterator[Path]:
     return home.glob(f"projects/{name if len(name) <= 200 else name[:200] + '-*'}/memory/*.md")
 
 
+def _gateway_settings(access: GatewayAccess) -> dict[tuple[str, ...], object]:
+    return {
+        ("apiKeyHelper",): access.key_command_line,
+        ("env", "ANTHROPIC_BASE_URL"): access.url,
+        # A provider's key in the shell would be preferred to the helper's, and sent to the gateway.
+        ("env", "ANTHROPIC_API_KEY"): "",
+        ("env", "ANTHROPIC_AUTH_TOKEN"): "",
+    }
+
+
 AGENT = Agent(
     name="claude-code",
     aliases=("claude",),
@@ -84,4 +104,10 @@ AGENT = Agent(
         ),
     ),
     history=History("~/.claude/", _transcripts, _notes),
+    gateway=Gateway(
+        ".claude/settings.local.json",
+        "~/.claude/settings.json",
+        _gateway_settings,
+        overriding_variables=("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
+    ),
 )

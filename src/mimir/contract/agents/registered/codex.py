@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from mimir.contract.agents.agent import ON_PROMPT, ON_TOOL_USE, Agent, HookEvent, Hooks, Relocation
+from mimir.contract.agents.agent import (
+    ON_PROMPT,
+    ON_TOOL_USE,
+    Agent,
+    Gateway,
+    GatewayAccess,
+    HookEvent,
+    Hooks,
+    Relocation,
+)
 from mimir.contract.agents.history import Command, History, Prompt, Reply, Step, Transcript, json_lines, text_of
 
 # Codex passes on to a server only the variables that its entry lists.
@@ -42,6 +51,12 @@ def _steps(file: Path) -> Iterator[Step]:
                 yield Reply(text)
 
 
+def _gateway_settings(access: GatewayAccess) -> dict[tuple[str, ...], object]:
+    provider = {"name": "Mimir", "base_url": f"{access.url}/v1", "wire_api": "responses"}
+    auth = {"command": access.key_command[0], "args": access.key_command[1:]}
+    return {("model_provider",): "mimir", ("model_providers", "mimir"): provider | {"auth": auth}}
+
+
 AGENT = Agent(
     name="codex",
     title="Codex",
@@ -72,4 +87,5 @@ AGENT = Agent(
         ),
     ),
     history=History("~/.codex/", _transcripts),
+    gateway=Gateway(None, "~/.codex/config.toml", _gateway_settings),  # it ignores providers in a project's file
 )

@@ -7,7 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mimir.contract.agents.agent import ON_COMPACTION, ON_PROMPT, ON_TOOL_USE, Agent, HookEvent, Hooks, Relocation
+from mimir.contract.agents.agent import (
+    ON_COMPACTION,
+    ON_PROMPT,
+    ON_TOOL_USE,
+    Agent,
+    Gateway,
+    GatewayAccess,
+    HookEvent,
+    Hooks,
+    Relocation,
+    RequiredSetting,
+)
 from mimir.contract.agents.history import Command, History, Prompt, Reply, Step, Transcript, json_lines, text_of
 
 _TOOLS = "^(read_file|read_many_files|write_file|replace|run_shell_command|mcp_mimir_memory_(read|write|edit))$"
@@ -51,6 +62,10 @@ def _notes(home: Path, root: Path) -> list[Path]:
     return [file for folder, kept in _projects(home) if folder == root for file in kept.glob("memory/*.md")]
 
 
+def _gateway_settings(access: GatewayAccess) -> dict[tuple[str, ...], object]:
+    return {("GEMINI_API_KEY",): access.key, ("GOOGLE_GEMINI_BASE_URL",): access.url}
+
+
 AGENT = Agent(
     name="gemini",
     aliases=("gemini-cli",),
@@ -78,4 +93,17 @@ AGENT = Agent(
         ),
     ),
     history=History("~/.gemini/", _transcripts, _notes, user_notes="GEMINI.md"),
+    gateway=Gateway(
+        ".gemini/.env",
+        "~/.gemini/.env",
+        _gateway_settings,
+        holds_key=True,
+        required=RequiredSetting(
+            "~/.gemini/settings.json",
+            ("security", "auth", "selectedType"),
+            "gemini-api-key",
+            "run /auth in it and choose the Gemini API key",
+        ),
+        overriding_variables=("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"),
+    ),
 )

@@ -7,7 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mimir.contract.agents.agent import ON_COMPACTION, ON_PROMPT, ON_TOOL_USE, Agent, HookEvent, Hooks
+from mimir.contract.agents.agent import (
+    ON_COMPACTION,
+    ON_PROMPT,
+    ON_TOOL_USE,
+    Agent,
+    Gateway,
+    GatewayAccess,
+    HookEvent,
+    Hooks,
+)
 from mimir.contract.agents.history import Command, History, Prompt, Reply, Step, Transcript
 
 
@@ -47,6 +56,14 @@ def _steps(database: Path, session: str) -> Iterator[Step]:
                 yield Command(line, output, code)
 
 
+def _gateway_settings(access: GatewayAccess) -> dict[tuple[str, ...], object]:
+    return {
+        ("provider", provider, "options", option): value
+        for provider, version in {"anthropic": "v1", "openai": "v1", "google": "v1beta"}.items()
+        for option, value in {"apiKey": access.key, "baseURL": f"{access.url}/{version}"}.items()
+    }
+
+
 AGENT = Agent(
     name="opencode",
     title="OpenCode",
@@ -78,4 +95,5 @@ AGENT = Agent(
         shape="plugin",
     ),
     history=History("~/.local/share/opencode/", _transcripts),
+    gateway=Gateway(".opencode/opencode.json", "~/.config/opencode/opencode.json", _gateway_settings, holds_key=True),
 )
