@@ -1,7 +1,8 @@
 """Time the gateway beside the LiteLLM proxy, on one loopback upstream. Needs benchmarks/peers/setup.sh.
 
-Each is one process. Mimir checks the grant, syncs a reservation to disk and settles every call; LiteLLM runs with a
-master key and no database, so it keeps no budget. They take turns, and each figure is the median of the rounds.
+Each is one process. Mimir is called with a Mimir key: it syncs a decision and a reservation to disk and settles every
+call. LiteLLM runs with a master key and no database, so it keeps no budget. They take turns, and each figure is the
+median of the rounds.
 With MIMIR_DATABASE_URL set, Mimir uses that database, which should be an empty one.
 """
 
@@ -24,27 +25,45 @@ from typing import NamedTuple
 import aiohttp
 import uvloop
 
+import mimir as mimir_package
 from benchmarks import report
 from benchmarks.gateway_upstream import CHUNKS, USAGE
 from benchmarks.peers import PEERS_DIR
 from benchmarks.wire import BenchmarkError
-from mimir import HttpRouterClient, Pricing
+from mimir import Pricing
 
 MIMIR = [sys.executable, "-m", "mimir"]
 LITELLM = PEERS_DIR / "venv-litellm-proxy/bin/litellm"
 MODEL = "gpt-4o"
 CLIENTS = 32
+TURN_BYTES = 4000
 
 
-def request_body(turns: int, **fields: object) -> bytes:
-    messages = [{"role": ("user", "assistant")[turn % 2], "content": "Why is that? " * 40} for turn in range(turns)]
-    return json.dumps({"model": MODEL, "messages": messages, "max_tokens": 100, **fields}).encode()
+def agent_prompt(size: int) -> list[dict[str, object]]:
+    """A conversation of about `size` bytes in which an agent reads source files, which are Mimir's own."""
+    source = "".join(file.read_text() for file in sorted(Path(mimir_package.__file__).parent.rglob("*.py")))
+    messages: list[dict[str, object]] = [{"role": "user", "content": "Why does this fail?"}]
+    for turn in range(size // TURN_BYTES):
+        function = {"name": "read", "arguments": json.dumps({"path": f"src/part_{turn}.py"})}
+        call = {"id": f"call_{turn}", "type": "function", "function": function}
+        start = turn * TURN_BYTES % (len(source) - TURN_BYTES)
+        messages.append({"role": "assistant", "content": "I will read the next file.", "tool_calls": [call]})
+        messages.append(
+            {"role": "tool", "tool_call_id": call["id"], "content": source[start : start + TURN_BYTES - 400]}
+        )
+    return messages
+
+
+def request_body(size: int, **fields: object) -> bytes:
+    body = {"model": MODEL, "messages": agent_prompt(size), "max_tokens": 100, **fields}
+    return json.dumps(body, ensure_ascii=False).encode()
 
 
 BODIES = {
-    "Short prompt": request_body(1),
-    "100 kB prompt": request_body(181),
-    f"Stream of {CHUNKS} chunks": request_body(1, stream=True, stream_options={"include_usage": True}),
+    "Short prompt": request_body(0),
+    "100 kB prompt": request_body(100_000),
+    "1 MB prompt": request_body(1_000_000),
+    f"Stream of {CHUNKS} chunks": request_body(0, stream=True, stream_options={"include_usage": True}),
 }
 
 
@@ -89,7 +108,6 @@ def mimir(folder: Path, upstream: str, calls: Counter[str]) -> Iterator[Target]:
     settings = {
         "catalog": [{"id": "model", "model": f"openai:{MODEL}", "lane": "stub", "runtime": "managed"}],
         "lanes": {"stub": {"base_url": f"{upstream}/v1", "format": "openai", "api_key_env": "STUB_KEY"}},
-        "gateway": {"grant_seconds": 86_400},
     }
     (folder / "mimir.json").write_text(json.dumps(settings))
     environment = os.environ | {"STUB_KEY": secrets.token_hex(16), "MIMIR_EMBEDDING_MODEL": "none"}
@@ -97,9 +115,8 @@ def mimir(folder: Path, upstream: str, calls: Counter[str]) -> Iterator[Target]:
     name = f"benchmark-{secrets.token_hex(4)}"
     key = mimir_command(environment, "key", "create", "--name", name)
     mimir_command(environment, "key", "budget", name, "--usd", "100000")
-    with serving([*MIMIR, "serve", "--port"], folder, environment) as url, HttpRouterClient(url, key) as router:
-        route = router.route({"task_class": "chat", "budget_ceiling_microdollars": 10**11, "latency_tolerance_ms": 1})
-        yield Target("Mimir", url, route.grant.key)
+    with serving([*MIMIR, "serve", "--port"], folder, environment) as url:
+        yield Target("Mimir", url, key.strip())
     total = json.loads(mimir_command(environment, "spend", "--key", name, "--json"))
     billed = calls["Mimir"] * Pricing().cost_microdollars(f"openai:{MODEL}", USAGE)
     if (total["calls"], total["cost_microdollars"]) != (calls["Mimir"], billed):
@@ -159,8 +176,8 @@ def measure(targets: list[Target], rounds: int, seconds: float, calls: Counter[s
 
 def main() -> None:
     parser = report.command_line(__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=2, help="for each figure in each round")
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--seconds", type=float, default=1, help="for each figure in each round")
     options = parser.parse_args()
     calls: Counter[str] = Counter()
     options.stores.mkdir(parents=True, exist_ok=True)

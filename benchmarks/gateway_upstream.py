@@ -9,6 +9,7 @@ import uvloop
 
 CHUNKS = 50
 USAGE = {"prompt_tokens": 100, "completion_tokens": CHUNKS, "total_tokens": 100 + CHUNKS}
+_SHORT_BYTES = 4000  # only the short prompt is streamed, and a long one may quote anything
 _HEAD = {"id": "chatcmpl-1", "created": 1, "model": "gpt-4o"}
 
 
@@ -41,7 +42,9 @@ class Provider(asyncio.Protocol):
         self.body += chunk
 
     def on_message_complete(self) -> None:
-        self.transport.writelines(self.streamed if b"include_usage" in self.body else self.whole)
+        self.transport.writelines(
+            self.streamed if len(self.body) < _SHORT_BYTES and b"include_usage" in self.body else self.whole
+        )
         self.body.clear()
 
 
