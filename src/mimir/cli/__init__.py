@@ -18,6 +18,8 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "search": ("memories:search", "Search the project's memory."),
         "read": ("memories:read", "Print one memory."),
         "write": ("memories:write", "Write a memory from standard input."),
+        "edit": ("memories:edit", "Change part of a memory."),
+        "move": ("memories:move", "Rename or move a memory or a folder."),
         "tree": ("memories:tree", "List memories."),
         "digest": ("memories:digest", "Print what an agent gets at the start of a session."),
         "delete": ("memories:delete", "Delete a memory."),
