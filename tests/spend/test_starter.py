@@ -1,5 +1,7 @@
 """mimir gateway init."""
 
+import re
+
 import pytest
 from click.testing import CliRunner
 
@@ -50,3 +52,12 @@ def test_nothing_is_written_or_replaced_by_mistake(init, tmp_path):
     assert "--force" in init(GROQ_API_KEY="k").output
     assert (tmp_path / "mimir.toml").read_text() == "mine"
     assert "groq:" in init("--force", GROQ_API_KEY="k").output
+
+
+def test_a_default_model_with_no_price_is_drafted_and_not_guessed(init, tmp_path):
+    file, model = tmp_path / "mimir.toml", "anthropic:claude-opus-5-6"
+    assert f"Claude Code asks for {model}" in init(ANTHROPIC_API_KEY="k").output
+    assert RoutingConfig.load(str(file)).router.pricing.price(model) is None
+    file.write_text(re.sub(r"(?m)^# (?=\[\[|\w+ = )", "", file.read_text()))
+    (target,) = Offers(RoutingConfig.load(str(file))).serving("claude-opus-5-6[1m]", "anthropic")
+    assert target.entry.priced_as == "anthropic:claude-opus-5-5"

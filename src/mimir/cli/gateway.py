@@ -27,7 +27,7 @@ def init(file: Path, force: bool) -> None:
     \b
     ANTHROPIC_API_KEY=… OPENAI_API_KEY=… mimir gateway init
     """
-    text, model_counts = starter(os.environ)
+    text, model_counts, notes = starter(os.environ)
     if not model_counts:
         variables = ", ".join(provider.key_variables[0] for provider in PROVIDERS)
         raise click.ClickException(f"No provider's key is in the environment. Set one of {variables}.")
@@ -45,6 +45,8 @@ def init(file: Path, force: bool) -> None:
     click.echo(f"Wrote {file}, with these lanes:")
     for name, lane in config.lanes.items():
         click.echo(f"  {name}: {model_counts[name]} models at {lane.base_url}, with the key in {lane.api_key_env}")
+    for note in notes:
+        click.echo(f"\n{note} The file has an entry for it to check and uncomment.")
     click.echo(
         f"\nNext:\n  MIMIR_CONFIG={shlex.quote(str(file.resolve()))} mimir serve\n"
         "  mimir user budget NAME --usd 200 --per month\n  mimir connect AGENT --gateway"

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+import textwrap
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -37,6 +38,8 @@ PROVIDERS = (
 _RESOLD = {"anthropic": "anthropic", "openai": "openai", "gemini": "google"}  # to OpenRouter's name for the maker
 _NOT_FOR_AGENTS = re.compile(r"^ft:|audio|realtime|tts|live|robotics|deep-research|computer-use")
 _DATED = re.compile(r"\d{4}-?\d\d-?\d\d$|latest$")
+# Agents' default models that came out after the price table, each with its forerunner.
+_NEWER_DEFAULTS = {"anthropic:claude-opus-5-6": ("Claude Code", "anthropic:claude-opus-5-5")}
 _HEADER = """\
 # Mimir's routing file. Serve it with MIMIR_CONFIG set to its path, and with the variables named below set too.
 # Rates and capabilities come from the price table. Delete the models that you do not want to offer.
@@ -46,10 +49,11 @@ _HEADER = """\
 class Starter(NamedTuple):
     text: str
     model_counts: dict[str, int]  # by lane
+    notes: list[str]  # what the admin has to decide
 
 
 def starter(environment: Mapping[str, str]) -> Starter:
-    """The file names the keys' variables, and never holds a key."""
+    """Builds the file's text, which names the keys' variables and never holds a key."""
     lanes, entries, retired, counts = [], [], [], {}
     today = f"{datetime.now(UTC):%Y-%m-%d}"
     for provider in PROVIDERS:
@@ -74,7 +78,20 @@ def starter(environment: Mapping[str, str]) -> Starter:
         '# A client that asks for the model "auto" gets the cheapest that fits, but none that is retired.\n'
         f"[gateway.task_classes.auto]\nexclude = [\n{listed}]\n"
     )
-    return Starter("\n".join([_HEADER, *lanes, auto, *entries]), counts)
+    drafts = dict(_drafts(counts))
+    return Starter("\n".join([_HEADER, *lanes, *drafts.values(), auto, *entries]), counts, list(drafts))
+
+
+def _drafts(lanes: Collection[str]) -> Iterator[tuple[str, str]]:
+    """A note and a commented-out entry for each default model that has no price, since none is ever guessed."""
+    for model, (agent, forerunner) in _NEWER_DEFAULTS.items():
+        lane = model.partition(":")[0]
+        if lane in lanes and not Pricing().price(model):
+            note = f"{agent} asks for {model} by default, which the price table lacks."
+            advice = "Check its price. If it is that of priced_as, uncomment this; if not, add a [pricing] table too."
+            fields = {"id": model.replace(":", "/", 1), "model": model, "lane": lane, "runtime": "managed"}
+            entry = _table("[[catalog]]", **fields, priced_as=forerunner)
+            yield note, textwrap.indent(f"{note}\n{advice}\n{entry}", "# ")
 
 
 def _models(provider: str) -> Iterator[tuple[str, Row]]:
