@@ -40,7 +40,7 @@ def answer(options: Options, raw_event: bytes, connect: Callable[[], Client]) ->
     text = "\n\n".join(filter(None, (_run(handler, call) for handler in handlers)))
     if not text:
         return b""
-    if agent == "cursor":
+    if agent and (hooks := AGENTS[agent].hooks) and hooks.shape == "cursor":
         text = json.dumps({"additional_context": text})
     elif agent:
         text = json.dumps({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}})

@@ -4,9 +4,8 @@ from contextlib import suppress
 
 from mimir.agents.hooks.call import HookCall
 from mimir.agents.hooks.on_compaction import after_compaction
+from mimir.contract.agents import AGENTS
 from mimir.errors import MimirError
-
-_LARGEST_BUDGET = 3300  # at 3 bytes a token. Past 10,000 characters, Claude Code shows the model only a preview.
 
 
 def on_session_start(call: HookCall) -> str:
@@ -19,8 +18,9 @@ def on_session_start(call: HookCall) -> str:
         if source in ("startup", "clear"):
             call.session.seen.clear()
     budget = int(call.options["budget"]) if "budget" in call.options else None
-    if budget and call.options.get("agent") == "claude-code":
-        budget = min(budget, _LARGEST_BUDGET)
+    agent = AGENTS.get(call.options.get("agent", ""))
+    if budget and agent and agent.hooks and agent.hooks.largest_budget:
+        budget = min(budget, agent.hooks.largest_budget)
     try:
         digest = call.digest(budget)
     except Exception as error:

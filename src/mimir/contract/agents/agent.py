@@ -29,6 +29,7 @@ class Hooks(NamedTuple):
     user_file: str | None
     events: tuple[HookEvent, ...]
     shape: Literal["grouped", "flat", "cursor", "plugin"] = "grouped"
+    largest_budget: int | None = None  # in tokens, where the agent cuts a longer digest short
 
 
 class AllowRule(NamedTuple):

@@ -102,6 +102,7 @@ AGENT = Agent(
             HookEvent("PostToolUseFailure", ON_TOOL_USE, "Bash|PowerShell"),
             HookEvent("SubagentStart", ("subagents",)),
         ),
+        largest_budget=3300,  # at 3 bytes a token. Past 10,000 characters, the model gets only a preview.
     ),
     history=History("~/.claude/", _transcripts, _notes),
     gateway=Gateway(
