@@ -24,7 +24,11 @@ class Project(NamedTuple):
 def ndcg(ranking: Sequence[int], grades: Mapping[int, int]) -> float:
     """nDCG@10 with the grade as the gain, as trec_eval and so BEIR compute it."""
     found = (grades.get(number, 0) for number in ranking[:TOP])
-    return _dcg(found) / _dcg(sorted(grades.values(), reverse=True)[:TOP])
+    return _dcg(found) / ideal_dcg(grades)
+
+
+def ideal_dcg(grades: Mapping[int, int]) -> float:
+    return _dcg(sorted(grades.values(), reverse=True)[:TOP])
 
 
 def read_projects(folder: Path) -> list[Project]:

@@ -86,6 +86,9 @@ class Mimir(McpSystem):
     def search_on(self, connection: Connection, query: str) -> list[int]:
         return _numbers(connection.call("memory_search", repo=self.repo, query=query, limit=TOP))
 
+    def claims_a_match(self, query: str) -> bool:
+        return not all(match.get("weak") for match in self.call("memory_search", query=query, limit=TOP)["results"])
+
     def search_in_full(self, query: str) -> list[int]:
         """An answer that lacks the model or some vectors says so in a second text block."""
         answer = self.call("memory_search", query=query, limit=TOP)

@@ -1,4 +1,4 @@
-"""Retrieval quality on sets in BEIR layout: nDCG@10, and silence on questions that nothing bears on.
+"""Retrieval quality on sets in BEIR layout: nDCG@10, and doubt on questions that nothing bears on.
 
     python -m benchmarks.quality stackfaq/ cranfield/ --system mimir mem0
 
@@ -25,11 +25,13 @@ UNRELATED_QUESTIONS = 200
 class Score(NamedTuple):
     ndcg: float
     questions: int
+    unanswered: float
     unrelated_silent: float | None
 
 
 def evaluate(system: System, projects: Sequence[Project], unrelated: Sequence[str]) -> Score:
     scores: list[float] = []
+    empty: list[bool] = []
     silent: list[bool] = []
     for index, project in enumerate(projects):
         if index:
@@ -37,9 +39,11 @@ def evaluate(system: System, projects: Sequence[Project], unrelated: Sequence[st
         for document in project.documents:
             system.write(document)
         system.settle()
-        scores += [ndcg(system.search(question.text), question.grades) for question in project.questions]
-        silent += [not system.search(question) for question in unrelated[index :: len(projects)]]
-    return Score(fmean(scores), len(scores), fmean(silent) if silent else None)
+        for question in project.questions:
+            scores.append(ndcg(ranking := system.search(question.text), question.grades))
+            empty.append(not ranking)
+        silent += [not system.claims_a_match(question) for question in unrelated[index :: len(projects)]]
+    return Score(fmean(scores), len(scores), fmean(empty), fmean(silent) if silent else None)
 
 
 def draw_unrelated(sets: Sequence[Sequence[Project]]) -> list[str]:
@@ -54,11 +58,14 @@ def draw_unrelated(sets: Sequence[Sequence[Project]]) -> list[str]:
 def print_tables(names: Sequence[str], scores: dict[str, list[Score]]) -> None:
     rows = [[system, *_with_mean([score.ndcg for score in row], ".3f")] for system, row in scores.items()]
     report.print_table(["nDCG@10", *names, "mean"], rows)
+    print()
+    rows = [[system, *_with_mean([score.unanswered for score in row], ".1%")] for system, row in scores.items()]
+    report.print_table(["Real questions that get nothing", *names, "mean"], rows)
     shares = {system: [score.unrelated_silent for score in row] for system, row in scores.items()}
     if any(share is not None for row in shares.values() for share in row):
         print()
         rows = [[system, *_with_mean(row, ".0%")] for system, row in shares.items()]
-        report.print_table(["Unrelated questions that return nothing", *names, "mean"], rows)
+        report.print_table(["Unrelated questions that get nothing or only weak hits", *names, "mean"], rows)
 
 
 def _with_mean(values: Sequence[float | None], style: str) -> list[str]:

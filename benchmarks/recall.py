@@ -16,7 +16,7 @@ from benchmarks.sections import draw_queries, read_sections
 from benchmarks.stores import Stores
 from benchmarks.system import TOP
 from mimir.access.caller import CONSOLE
-from mimir.search.ranking import POOL
+from mimir.search.candidates import POOL
 from mimir.server.services import Services
 from mimir.server.settings import Settings
 

@@ -62,6 +62,10 @@ class System(ABC):
     @abstractmethod
     def searches_per_second(self, queries: Sequence[str], clients: int, seconds: float) -> float: ...
 
+    def claims_a_match(self, query: str) -> bool:
+        """Whether a search gives a result that the system does not mark as doubtful."""
+        return bool(self.search(query))
+
     def search_in_full(self, query: str) -> list[int]:
         """The first answer that covers everything written by meaning as well as by keyword."""
         self.settle()
