@@ -1,12 +1,30 @@
+import shutil
+
 import pytest
 
 from mimir.search.embedder import DEFAULT_MODEL, load_embedder
+from mimir.search.model_files import find_model
 from tests.search.projects import Project
 
 
 @pytest.fixture(scope="session")
 def model():
     return load_embedder(DEFAULT_MODEL)
+
+
+@pytest.fixture
+def model_folder(model, tmp_path):
+    files = find_model(DEFAULT_MODEL, download=False)
+    shutil.copy(files.graph, tmp_path / "model.onnx")
+    shutil.copy(files.tokenizer, tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(scope="module", params=["with the model", "keywords only"])
+def stored(request, model):
+    """Gives one project for a whole module, filled with the notes of its first caller."""
+    project = Project(model if request.param == "with the model" else None)
+    return lambda notes: project if project.documents else project.fill(notes)
 
 
 @pytest.fixture

@@ -14,6 +14,14 @@ NOTES = {
     "style/money": "Store amounts as integer cents, because floats lose precision.",
     "ops/logs": "Logs are shipped to Loki and kept for two weeks.",
 }
+PARAPHRASES = {
+    "how long does a login stay valid": "auth/tokens",
+    "altering database tables": "db/migrations",
+    "why does the end-to-end suite break intermittently": "ci/flaky",
+    "revert a broken deployment": "deploy/rollback",
+    "which type for currency values": "style/money",
+}
+UNRELATED = ["best recipe for banana bread", "who won the 1998 world cup?", "go ahead", "what is the tallest mountain"]
 
 
 class Project:
@@ -48,6 +56,10 @@ class Project:
 
     def search(self, query, **options):
         return self.paths(hit.memory_id for hit in self.hits(query, **options))
+
+    def confident(self, query):
+        """The paths of the hits that are not weak."""
+        return self.paths(hit.memory_id for hit in self.hits(query) if not hit.weak)
 
     def paths(self, ids):
         by_id = {document.id: path for path, document in self.documents.items()}

@@ -82,6 +82,39 @@ def test_titles_paths_and_citations_tell_things_apart(either):
     assert either.write("services/search/timeout", "The timeout is now 9.") == []
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "query"),
+    [
+        ("Builds run on Jenkins.", "We moved CI to Woodpecker.", "where do builds run"),
+        ("Releases are cut by hand on Mondays.", "Releasing is automatic since March.", "how are releases cut"),
+    ],
+)
+def test_a_correction_in_other_words_ranks_first(project, old, new, query):
+    project.fill({"a": old, **NOTES, "b": new, "c": "Lunch is at noon."})
+    assert project.search(query)[:2] == ["b", "a"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "text", "query"),
+    [
+        ("payments/timeout", "search/limits", "The request timeout is {} seconds.", "payments request timeout"),
+        ("ios/release", "android/release", "A release is now rolled out over {} days.", "ios release"),
+        ("billing/retries", "webhooks/delivery", "A failed call is retried {} times.", "billing retries"),
+        ("timeouts/mail", "timeouts/chat", "The timeout is {} seconds.", "mail timeout"),
+    ],
+)
+def test_facts_filed_under_two_subjects_stay_separate(either, first, second, text, query):
+    either.write(first, text.format(30))
+    assert either.write(second, text.format(5)) == []
+    assert either.search(query)[0] == first
+
+
+def test_runbooks_titled_for_two_subjects_stay_separate(either):
+    either.write("a", f"# Restarting payments\n\n{RUNBOOK}")
+    assert either.write("b", f"# Restarting search\n\n{RUNBOOK}") == []
+    assert either.search("restarting payments")[0] == "a"
+
+
 def test_an_import_never_wins_by_being_newer(either):
     either.write("note", "the port is 8443")
     assert either.write("import", "the port is 8443", imported=True) == ["note"]

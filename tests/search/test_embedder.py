@@ -1,6 +1,5 @@
 import os
 import random
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,18 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mimir.search.embedder import DEFAULT_MODEL, ModelUnavailable, load_embedder
-from mimir.search.model_files import find_model
 from tests.search.projects import NOTES
 
 WORDS = " ".join(NOTES.values()).split()
-
-
-@pytest.fixture
-def folder(model, tmp_path):
-    files = find_model(DEFAULT_MODEL, download=False)
-    shutil.copy(files.graph, tmp_path / "model.onnx")
-    shutil.copy(files.tokenizer, tmp_path)
-    return tmp_path
 
 
 def test_a_cached_model_loads_without_the_hub(model):
@@ -36,27 +26,27 @@ print(embedder.id, embedder.embed("port").hex())"""
     assert output.split() == [model.id, model.embed("port").hex()]
 
 
-def test_the_id_follows_the_content(model, folder):
-    assert load_embedder(str(folder)).id == model.id
-    with (folder / "tokenizer.json").open("a") as file:
+def test_the_id_follows_the_content(model, model_folder):
+    assert load_embedder(str(model_folder)).id == model.id
+    with (model_folder / "tokenizer.json").open("a") as file:
         file.write("\n")
-    assert load_embedder(str(folder)).id != model.id
+    assert load_embedder(str(model_folder)).id != model.id
     assert len(model.id) <= 64
 
 
-def test_a_bad_model_is_explained_without_local_paths(folder, monkeypatch):
-    monkeypatch.setenv("HF_HUB_CACHE", str(folder / "cache"))
-    (folder / "model.onnx").write_bytes(b"cut short")
-    (folder / "empty").mkdir()
+def test_a_bad_model_is_explained_without_local_paths(model_folder, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(model_folder / "cache"))
+    (model_folder / "model.onnx").write_bytes(b"cut short")
+    (model_folder / "empty").mkdir()
     for name, reason in [
-        (folder, "damaged"),
-        (folder / "empty", "must hold"),
-        (folder / "missing", "neither a folder"),
+        (model_folder, "damaged"),
+        (model_folder / "empty", "must hold"),
+        (model_folder / "missing", "neither a folder"),
         (DEFAULT_MODEL, "not been downloaded"),
     ]:
         with pytest.raises(ModelUnavailable, match=reason) as caught:
             load_embedder(str(name), download=False)
-        assert str(folder) not in str(caught.value)
+        assert str(model_folder) not in str(caught.value)
 
 
 def test_a_failed_download_is_explained(tmp_path):

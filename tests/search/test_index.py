@@ -51,7 +51,7 @@ def test_a_churned_index_ranks_like_a_fresh_one(model, embedded, steps):
 
 def test_a_rewrite_drops_the_old_words_and_vectors(project):
     project.fill(NOTES).write("style/money", "Tabs, not spaces.", passages=0)
-    assert project.search("integer cents") == project.search("which type for currency values") == []
+    assert "style/money" not in project.confident("integer cents") + project.confident("which type for currency values")
 
 
 def test_unknown_ids_are_ignored_and_the_last_of_a_batch_wins(model):

@@ -4,15 +4,7 @@ from hypothesis import strategies as st
 
 from mimir.search.index import ProjectIndex
 from mimir.search.ranking import rank
-from tests.search.projects import NOTES, Project
-
-PARAPHRASES = {
-    "how long does a login stay valid": "auth/tokens",
-    "altering database tables": "db/migrations",
-    "why does the end-to-end suite break intermittently": "ci/flaky",
-    "revert a broken deployment": "deploy/rollback",
-    "which type for currency values": "style/money",
-}
+from tests.search.projects import NOTES, PARAPHRASES, UNRELATED, Project
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +22,37 @@ def test_a_paraphrase_finds_its_note_among_others_and_alone(notes, project, quer
     "query",
     ["best recipe for banana bread", "who won the 1998 world cup?", "zxqv", "今天天气怎么样", "", " \n", "%%"],
 )
-def test_an_unrelated_query_gives_nothing(either, query):
-    assert either.fill({**NOTES, "zh": "数据库连接池的大小是二十"}).search(query) == []
+def test_an_unrelated_query_gives_nothing_or_a_few_weak_hits(stored, query):
+    hits = stored({**NOTES, "zh": "数据库连接池的大小是二十"}).hits(query)
+    assert [hit for hit in hits if not hit.weak] == []
+    assert len(hits) <= 5
+
+
+def test_a_question_in_other_words_is_not_told_that_nothing_is_stored(project):
+    others = {f"n/{n}": f"Service {n} restarts every night and writes its logs to the shared volume." for n in range(8)}
+    project.fill({**NOTES, **others, "tools/admin": "The admin panel is a Retool app."})
+    assert "tools/admin" in project.search("what do support staff use to look up an account")
+
+
+def test_relevance_compares_across_queries(notes):
+    best = [max((hit.relevance for hit in notes.hits(query)), default=0) for query in (*UNRELATED, *PARAPHRASES)]
+    assert max(best[: len(UNRELATED)]) < min(best[len(UNRELATED) :])
+    assert notes.hits("when do refresh tokens expire")[0].relevance > 0.8
+
+
+@pytest.mark.parametrize("place", [3, 17, 30])
+@pytest.mark.parametrize(
+    ("sentence", "query"),
+    [
+        ("The spare office key is kept behind the fire extinguisher.", "how do I get in when the door is locked"),
+        ("Refunds above 500 euros need a manager's signature.", "who approves giving a customer their money back"),
+    ],
+)
+def test_one_sentence_in_a_long_runbook_is_found_by_a_paraphrase(project, place, sentence, query):
+    steps = [f"Drain node {n}, wait for its pods to move, upgrade the kubelet and check the node." for n in range(30)]
+    body = "# Cluster upgrade\n\n" + " ".join([*steps[:place], sentence, *steps[place:]])
+    hits = project.fill({**NOTES, "runbook": body}).hits(query)[:2]
+    assert sentence in [body[hit.start : hit.end] for hit in hits]
 
 
 @pytest.mark.parametrize(
@@ -164,7 +185,7 @@ def test_any_query_gives_distinct_hits_with_falling_scores(notes, words):
 
 def test_the_longest_query(notes):
     query = " ".join(f"w{number}" for number in range(800))
-    assert notes.search(query[:4096]) == []
+    assert notes.confident(query[:4096]) == []
     assert notes.search((NOTES["ops/logs"] + " ") * 80)[0] == "ops/logs"
 
 

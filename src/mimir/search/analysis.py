@@ -58,6 +58,11 @@ _LETTER = rf"(?:(?![{_UNSPACED}])[\w\u0900-\u0963\u0966-\u0dff])"
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}+(?:[.-]{_LETTER}+)*)|([^\s\0-\x7f])")
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200c\u200d\ufe0f]")
+# Normalising sorts each run of combining marks in quadratic time, so a space breaks up any run that is too long.
+_MARK_RUN = re.compile(r"[\W\uff9e\uff9f]{30}")
+# The definite article, with the particles that may stand before it, is written as part of the word.
+_ARTICLE = re.compile(r"(?:[وفبك]?ال|و?لل|(?:[ושכמ]?ה)+)(?=..)")
+_LETTERS = re.compile(rf"[^\W\d_{_UNSPACED}]{{4,}}")
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\dA-Z_.-]+|[A-Z]|\d+")
 _VERSION = re.compile(r"(?<!\d)\d+(?:\.\d+)+")
 _PUNCTUATION = string.punctuation.encode()
@@ -86,6 +91,16 @@ def word_terms(text: str) -> list[int]:
     return memoryview(b"".join(_split(text.encode(errors="replace")))).cast("q").tolist()
 
 
+def content_terms(text: str) -> list[int]:
+    """The terms of a text's words in order, without stop words and whole identifiers."""
+    return [term for term in word_terms(text) if term & KIND == WORD]
+
+
+def spellings(text: str) -> set[str]:
+    """The distinct words of four letters or more, in lower case but otherwise as written."""
+    return {word for word in set(_LETTERS.findall(text.lower())) if len(word) <= _LONGEST_CACHED}
+
+
 def mark_terms(run: str) -> list[int]:
     """The terms that a text must hold to contain this run of punctuation."""
     return [_term(run[at : at + 3], MINOR) for at in range(max(len(run) - 2, 1))]
@@ -112,6 +127,10 @@ def folder_terms(path: str) -> Terms:
 
 
 def stem(word: str) -> str:
+    if len(word) > _LONGEST_CACHED:  # no real word, and the stemmer would take quadratic time
+        return word
+    if article := _ARTICLE.match(word):
+        word = word[article.end() :]
     return _STEMMER.analyze(_IRREGULAR.get(word, word))[0]
 
 
@@ -143,7 +162,8 @@ def _word(raw: bytes) -> bytes:
         return _part(raw.decode())
     if raw.isascii() and b".." not in raw and b"--" not in raw:
         return _compound(raw.decode().strip(".-"))
-    text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", raw.decode())))
+    decomposed = unicodedata.normalize("NFKD", _MARK_RUN.sub(r"\g<0> ", raw.decode()))
+    text = unicodedata.normalize("NFC", _ACCENT.sub("", decomposed))
     return b"".join(
         _compound(compound) if compound else _pairs(unspaced) if unspaced else _pack([_term(symbol, MINOR)])
         for unspaced, compound, symbol in _TOKEN.findall(text)

@@ -1,6 +1,7 @@
-"""Gathers the few dozen memories worth ranking, and measures how each matches the query."""
+"""The first stage of a search: gathers the few dozen memories worth ranking, by keyword and by meaning."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 
 import msgspec
@@ -8,22 +9,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimir.search.arrays import Floats, Positions, largest, unit
+from mimir.search.calibration import Calibration
 from mimir.search.documents import Entry
+from mimir.search.embedder import Embedder, ModelUnavailable, QueryVectors
 from mimir.search.index import ProjectIndex
 from mimir.search.keywords import KeywordSearch
+from mimir.search.query import Query, parse
+from mimir.search.spelling import respell
 from mimir.search.vectors import Vector
 
+POOL = 30  # from each index, by keyword and again by meaning
+_KEPT = 40
+_KEYWORD_WEIGHT = 0.35  # beside the cosine, in choosing which to keep
 _GIST_PASSAGES = 3
+_NO_MODEL = Calibration(np.zeros(0))
+
+
+class Scope(msgspec.Struct, frozen=True):
+    """Which memories a search may return. `only` has the allowed ids for each index, or None for all."""
+
+    prefix: str = ""
+    only: Sequence[Collection[int] | None] | None = None
+    exclude: Collection[int] = ()
 
 
 class Candidates(msgspec.Struct, frozen=True):
-    """Parallel columns, one row a memory. A memory with no vector has 0 for `cosines`, `spans`, `gists`."""
+    """Parallel columns, one row a memory. A memory with no vector has 0 for `cosines`, `spans` and `gists`."""
 
     searched: float  # about how many passages they were chosen from
     entries: list[Entry]
     sources: Positions
     keywords: Floats  # BM25
-    held: NDArray[np.bool_]  # which terms of the query it holds
+    held: Floats  # which terms of the query it holds, as `KeywordSearch.held` gives them
     cosines: Floats  # of its best passage
     spans: NDArray[np.int32]  # of its best passage
     gists: Floats  # the mean direction of its best few passages
@@ -40,22 +57,68 @@ class Candidates(msgspec.Struct, frozen=True):
         )
 
 
-def gather(
-    indexes: Sequence[ProjectIndex],
-    search: KeywordSearch,
-    vector: Vector | None,
-    allowed: Sequence[NDArray[np.bool_]],
-    count: int,
-) -> Candidates:
-    """From each index, the best `count` by keyword and the best `count` by meaning."""
-    parts = [_from_index(index, source, search, vector, allowed[source], count) for source, index in enumerate(indexes)]
+class Retrieval(msgspec.Struct, frozen=True):
+    """Everything that the later stages need. It holds no lock, and does not change with the indexes."""
+
+    query: Query
+    search: KeywordSearch
+    vectors: QueryVectors | None
+    calibration: Calibration
+    found: Candidates
+
+
+def retrieve(
+    indexes: Sequence[ProjectIndex], text: str, embedder: Embedder | None, scope: Scope, limit: int
+) -> Retrieval | None:
+    """The candidates for a query, or None if there are none."""
+    if not indexes or not len((query := parse(text)).terms):
+        return None
+    with _locked(indexes):
+        respelt = respell(indexes, text, embedder.knows if embedder else lambda _: False)
+    vectors = None
+    if embedder and any(index.vectors.count for index in indexes):
+        with suppress(ModelUnavailable):  # an endpoint is down, and keywords must do
+            vectors = embedder.embed_query(respelt.text)
+    with _locked(indexes):
+        if not any(index.slot_of for index in indexes):
+            return None
+        search = KeywordSearch(indexes, query, respelt.variants)
+        parts = []
+        for source, index in enumerate(indexes):
+            allowed = index.select(scope.prefix, scope.only[source] if scope.only else None, scope.exclude)
+            parts.append(_gather(index, source, search, vectors.whole if vectors else None, allowed, max(POOL, limit)))
+    if not (found := _joined(parts)).entries:
+        return None
+    rough = found.cosines + _KEYWORD_WEIGHT * found.keywords / (found.keywords.max() + 1e-9)
+    rough += exactness(query, search, found)
+    ids = np.array([entry.id for entry in found.entries])
+    kept = found.take(np.lexsort((ids, found.sources, -rough))[: max(_KEPT, limit)])
+    return Retrieval(query, search, vectors, embedder.calibration if embedder else _NO_MODEL, kept)
+
+
+def exactness(query: Query, search: KeywordSearch, found: Candidates) -> Floats:
+    """The share of the query that is identifiers which a memory holds, or 1 if it holds all of a literal query."""
+    exact = found.held == 1
+    share: Floats = exact @ (search.weights * query.identifiers) / search.weights.sum()
+    return np.maximum(share, exact.all(axis=1)) if query.literal else share
+
+
+@contextmanager
+def _locked(indexes: Sequence[ProjectIndex]) -> Iterator[None]:
+    with ExitStack() as locks:
+        for index in sorted(set(indexes), key=id):  # one order for all threads, or two could deadlock
+            locks.enter_context(index.lock)
+        yield
+
+
+def _joined(parts: Sequence[Candidates]) -> Candidates:
     if len(parts) == 1:
         return parts[0]
     searched, entries, *columns = zip(*map(msgspec.structs.astuple, parts), strict=True)
     return Candidates(sum(searched), list(chain(*entries)), *map(np.concatenate, columns))
 
 
-def _from_index(
+def _gather(
     index: ProjectIndex,
     source: int,
     search: KeywordSearch,

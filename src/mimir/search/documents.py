@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from mimir.search import analysis
 from mimir.search.analysis import Terms
 
-_VERSION = 1  # raise it with any change to what `analyse` gives
+_VERSION = 2  # raise it with any change to what `analyse` gives
 ANALYSIS_FORMAT = zlib.crc32(f"{_VERSION} {version('tantivy')} {sys.byteorder}".encode()) >> 1
 ROW_BYTES = 40
 _ENTRY_BYTES = 400
 _OPENING_TERMS = 500
-_SIZES = struct.Struct("ii")  # distinct terms, and words of the title
+_SIZES = struct.Struct("iii")  # distinct terms, words of the title, and words in all
 
 
 class Document(msgspec.Struct, frozen=True):
@@ -58,22 +58,29 @@ class Entry(msgspec.Struct, gc=False):
 
 
 def analyse(document: Document) -> bytes:
-    """The slow part of indexing, in a form that can be stored: sizes, distinct terms, their counts, words in order."""
+    """The slow part of indexing, in a form that can be stored.
+
+    It holds the sizes, the distinct terms, their counts, the words in order, and the distinct spellings.
+    """
     title, body = analysis.terms(document.title), analysis.terms(document.body)
     # A summary is usually the body's opening, which should not count twice.
     repeated = set(analysis.word_terms(document.summary.rstrip("…"))).issubset(body[:_OPENING_TERMS].tolist())
     text = np.concatenate((title, body) if repeated else (title, analysis.terms(document.summary), body))
     found = np.concatenate((text, analysis.terms(document.path), analysis.folder_terms(document.path)))
     terms, counts = np.unique(found, return_counts=True)
-    parts = (terms, np.minimum(counts, 255).astype(np.uint8), analysis.word_codes(text))
-    return _SIZES.pack(len(terms), len(analysis.word_codes(title))) + b"".join(part.tobytes() for part in parts)
+    words = analysis.word_codes(text)
+    sizes = _SIZES.pack(len(terms), len(analysis.word_codes(title)), len(words))
+    spellings = analysis.spellings("\n".join((document.path, document.title, document.summary, document.body)))
+    parts = (terms, np.minimum(counts, 255).astype(np.uint8), words)
+    return b"".join([sizes, *(part.tobytes() for part in parts), " ".join(sorted(spellings)).encode()])
 
 
-def unpack(document: Document) -> tuple[Entry, Terms, NDArray[np.uint8]]:
-    """A document's entry, its distinct terms and how often it holds each."""
+def unpack(document: Document) -> tuple[Entry, Terms, NDArray[np.uint8], list[str]]:
+    """A document's entry, its distinct terms, how often it holds each, and its spellings."""
     packed = document.analysed or analyse(document)
-    distinct, title_words = _SIZES.unpack_from(packed)
+    distinct, title_words, length = _SIZES.unpack_from(packed)
     counts_at = _SIZES.size + 8 * distinct
+    words_at = counts_at + distinct
     entry = Entry(
         document.id,
         document.path,
@@ -82,11 +89,12 @@ def unpack(document: Document) -> tuple[Entry, Terms, NDArray[np.uint8]]:
         document.updated_at,
         document.imported,
         document.cited_files,
-        packed[counts_at + distinct :],
+        packed[words_at : words_at + 2 * length],
         title_words,
     )
     return (
         entry,
         np.frombuffer(packed, np.int64, distinct, _SIZES.size),
         np.frombuffer(packed, np.uint8, distinct, counts_at),
+        packed[words_at + 2 * length :].decode().split(),
     )

@@ -10,7 +10,7 @@ from mimir.search.arrays import Floats, largest, unit
 from mimir.search.documents import Document, Entry, unpack
 from mimir.search.index import ProjectIndex
 from mimir.search.keywords import rarity
-from mimir.search.sameness import CORRECTION_WORDS, PARAPHRASE, RELATED, say_the_same
+from mimir.search.statements import CORRECTION_WORDS, PARAPHRASE, RELATED, are_duplicates
 
 _RAREST_TERMS = 10
 _POSTINGS_READ = 5_000
@@ -52,35 +52,21 @@ def duplicate_pairs(index: ProjectIndex, limit: int = 50, skip: int = 0) -> list
     return list(pairs)[:limit]
 
 
-def newer_first(entries: Sequence[Entry], gists: Floats, exactness: Floats, limit: int) -> list[int]:
-    """The first `limit` positions of a ranking, with each memory's newer near-duplicates moved before it.
-
-    A memory that has an identifier of the query exactly does not give way to one that lacks it.
-    """
-    written = np.array([-1 if entry.imported else entry.updated_at for entry in entries])
-    updated = np.array([entry.updated_at for entry in entries[:limit]])
+def pairs_among(entries: Sequence[Entry], gists: Floats, wanted: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """Which of the `wanted` pairs of positions are near-duplicates. It has a row for each of the first few entries."""
+    limit = len(wanted)
     cosines = _all_dots(gists, limit)
     short = np.array([entry.length <= CORRECTION_WORDS for entry in entries])
     floors = np.where(short[:limit, None] & short, RELATED, PARAPHRASE)
-    close = (cosines >= floors) | (cosines == 0)  # 0 where either has no vector
-    may_win = np.triu(close & (written > updated[:, None]) & (exactness >= exactness[:limit, None]))
-    if not may_win.any():
-        return list(range(len(updated)))
-    winners: dict[int, list[int]] = {}
-    pairs = np.argwhere(may_win & (_share_words(entries, limit) | (cosines >= PARAPHRASE))).tolist()
-    for at, later in pairs[:_COMPARED_IN_SEARCH]:
-        if say_the_same(entries[at], entries[later], float(cosines[at, later]) or None):
-            winners.setdefault(at, []).append(later)
-    order: dict[int, None] = {}
-
-    def place(at: int) -> None:
-        for later in sorted(winners.pop(at, ()), key=lambda later: -written[later]):
-            place(later)
-        order.setdefault(at)
-
-    for at in range(len(updated)):
-        place(at)
-    return list(order)[:limit]
+    wanted = wanted & ((cosines >= floors) | (cosines == 0))  # 0 where either has no vector
+    if not wanted.any():
+        return []
+    pairs = np.argwhere(wanted & (_share_words(entries, limit) | (cosines >= PARAPHRASE))).tolist()
+    return [
+        (one, other)
+        for one, other in pairs[:_COMPARED_IN_SEARCH]
+        if are_duplicates(entries[one], entries[other], float(cosines[one, other]) or None)
+    ]
 
 
 def _share_words(entries: Sequence[Entry], limit: int) -> NDArray[np.bool_]:
@@ -110,7 +96,7 @@ def _near_duplicates(index: ProjectIndex, entry: Entry, head: Floats | None) -> 
     for other in _sharing_rare_words(index, entry):
         other_head = None if head is None else _head(index, other)
         cosine = None if head is None or other_head is None else float(head @ other_head)
-        if other.id != entry.id and other.path != entry.path and say_the_same(entry, other, cosine):
+        if other.id != entry.id and other.path != entry.path and are_duplicates(entry, other, cosine):
             found.append((-(cosine or 0), -other.updated_at, len(found), other))
     return [other for *_, other in sorted(found)]
 

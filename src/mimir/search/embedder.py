@@ -1,6 +1,6 @@
-"""Turns text into vectors with a sentence model on ONNX Runtime. Heavy imports wait until one is loaded."""
+"""Turns memories and queries into int8 vectors, with a local model or an embeddings endpoint."""
 
-import os
+import hashlib
 
 import msgspec
 import numpy as np
@@ -8,92 +8,94 @@ from numpy.typing import NDArray
 
 from mimir.search import passages
 from mimir.search.arrays import Floats, quantized, unit
-from mimir.search.model_files import ModelFiles, ModelUnavailable, find_model
+from mimir.search.calibration import Calibration, calibrate
+from mimir.search.encoder import Encoder, ModelUnavailable, Prompts
+from mimir.search.model_files import find_model
+from mimir.search.onnx_encoder import OnnxEncoder
 from mimir.search.passages import Passage
+from mimir.search.weights import fitted
 
-__all__ = ["DEFAULT_MODEL", "Embedder", "ModelUnavailable", "Passage", "QueryVectors", "load_embedder"]
+__all__ = ["DEFAULT_MODEL", "Embedder", "ModelOptions", "ModelUnavailable", "Passage", "QueryVectors", "load_embedder"]
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
-_MAX_TOKENS = 254
-_ENGLISH_VOCABULARY = 60_000
+_DEFAULT_FINGERPRINT = "80f4ac48976a8863ccb0256d48a3bf60237ba4e6acf5c4e02c9ae5156872e5f7"
 _LAST_LATIN = "\u024f"
 
 
+class ModelOptions(msgspec.Struct, frozen=True):
+    """With `url`, the model is asked for by name at that endpoint. A prompt replaces the one in the model's files."""
+
+    url: str = ""
+    api_key: str = ""
+    query_prompt: str = ""
+    document_prompt: str = ""
+
+
 class QueryVectors(msgspec.Struct, frozen=True):
-    """A query's vector, and the direction of each of its `words` in that context."""
+    """A query's vector and, where the model gives them, the direction of each of its `words` in that context."""
 
     whole: NDArray[np.int8]
     words: list[str]
-    each_word: Floats
+    each_word: Floats | None
 
 
 class Embedder:
-    """A loaded model. Threads may share one; each call runs on the caller's thread alone."""
+    """A loaded and calibrated model. Threads may share one. An endpoint raises `ModelUnavailable` while it is down."""
 
-    def __init__(self, files: ModelFiles) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime  # type: ignore[import-untyped]
-        from tokenizers import Tokenizer
+    def __init__(self, encoder: Encoder, prompts: Prompts) -> None:
+        self._encoder = encoder
+        self._prompts = prompts
+        self.knows = encoder.knows
+        if encoder.fingerprint == _DEFAULT_FINGERPRINT and prompts == Prompts():
+            self.calibration = Calibration(np.array(fitted().change_direction, np.float32))
+            identity = encoder.fingerprint
+        else:
+            self.calibration = calibrate(encoder, prompts)
+            identity = hashlib.sha256(f"{encoder.fingerprint} {prompts.document}".encode()).hexdigest()
+        self.id = f"{identity[:32]}-{passages.VERSION}"
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # it would keep a plan for every length of text, for no gain
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(files.graph, options, ["CPUExecutionProvider"])
-        self._inputs = [given.name for given in self._session.get_inputs()]
-        self._outputs = [self._session.get_outputs()[0].name]
-        tokenizer = Tokenizer.from_file(str(files.tokenizer))
-        tokenizer.padding = tokenizer.truncation = None  # the file may ask to pad and cut at 128 tokens
-        self._tokenizer = tokenizer.compile()
-        self._opening, self._closing = self._tokenizer.encode("").ids
-        self._multilingual = self._tokenizer.get_vocab_size() > _ENGLISH_VOCABULARY
-        self.id = f"{files.digest()[:32]}-{passages.VERSION}"
+    @property
+    def problem(self) -> str | None:
+        """Why the model last failed to answer, until it answers again."""
+        return self._encoder.problem
 
     def passages(self, title: str, summary: str, body: str) -> list[Passage]:
         """What to embed for one memory. The first is always the head: its title and summary."""
-        return passages.cut(title, summary, body, lambda text: len(self._tokens(text)))
+        return passages.cut(title, summary, body, self._encoder.count_tokens)
 
     def embed(self, text: str) -> bytes:
-        """One int8 for each dimension. Only the direction has meaning."""
-        return quantized(self._states(self._tokens(text)[:_MAX_TOKENS]).sum(axis=0)).tobytes()
+        """A passage's vector, as one int8 for each dimension. Only the direction has meaning."""
+        vector = unit(self._encoder.encode([self._prompts.document + text])[0])
+        return quantized(vector - self.calibration.document_centre).tobytes()
 
     def embed_query(self, text: str) -> QueryVectors | None:
-        """None for text that the model cannot read, which it would find close to all other such text."""
-        letters = [letter for letter in text if letter.isalnum()]
-        readable = [letter for letter in letters if self._multilingual or letter <= _LAST_LATIN]
-        if 2 * len(readable) <= len(letters):
+        """The vectors of the words that the model can read, or None if there are none."""
+        if not self.calibration.multilingual:  # it would find all text in other scripts alike
+            text = "".join(letter if self.reads(letter) else " " for letter in text)
+        if not any(map(str.isalnum, text)):
             return None
-        words, starts, tokens = [], [], list[int]()
-        for word in passages.plain(text).split():
-            if len(tokens) < _MAX_TOKENS and (pieces := self._tokens(word)):
-                words.append(word)
-                starts.append(len(tokens))
-                tokens += pieces
-        tokens = tokens[:_MAX_TOKENS]
-        states = self._states(tokens)
-        # One row a word, marking its tokens: several times quicker than summing slices.
-        owners = np.searchsorted(starts, np.arange(len(tokens)), "right") - 1
-        each_word = np.vecmat((owners == np.arange(len(words))[:, None]).astype(np.float32), states[1:-1])
-        return QueryVectors(quantized(states.sum(axis=0)), words, unit(each_word))
+        words = passages.plain(text).split()
+        whole, each_word = self._encoder.encode_words(self._prompts.query, words)
+        centre = self.calibration.query_centre
+        if each_word is not None:
+            words, each_word = words[: len(each_word)], each_word - centre
+        return QueryVectors(quantized(unit(whole) - centre), words, each_word)
 
-    def _states(self, tokens: list[int]) -> Floats:
-        """One vector for each token, the two special ones at the ends included."""
-        # Never a batch: an int8 model scales by the whole input, so a text's neighbours would change it.
-        ids = np.array([[self._opening, *tokens, self._closing]], np.int64)
-        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        states: Floats = self._session.run(self._outputs, {name: given[name] for name in self._inputs})[0][0]
-        return states
-
-    def _tokens(self, text: str) -> list[int]:
-        # "[SEP]" in a note is plain text.
-        return self._tokenizer.encode(text, add_special_tokens=False, encode_special_tokens=True).ids
+    def reads(self, letter: str) -> bool:
+        """Whether the model can read the script of this character."""
+        return letter <= _LAST_LATIN or self.calibration.multilingual or not letter.isalnum()
 
 
-def load_embedder(name: str, *, download: bool = True) -> Embedder:
-    """Load a Hugging Face ONNX repository or a folder. A cached model needs no network."""
+def load_embedder(name: str, options: ModelOptions | None = None, *, download: bool = True) -> Embedder:
+    """Loads a Hugging Face ONNX repository, a folder or an endpoint's model. A cached model needs no network."""
+    options = options or ModelOptions()
     try:
-        embedder = Embedder(find_model(name, download=download))
+        encoder = _encoder(name, options, download)
+        own = encoder.prompts
+        embedder = Embedder(
+            encoder, Prompts(options.query_prompt or own.query, options.document_prompt or own.document)
+        )
         embedder.embed_query("A model that loads but cannot run is of no use.")
     except ModelUnavailable:
         raise
@@ -102,3 +104,11 @@ def load_embedder(name: str, *, download: bool = True) -> Embedder:
             f"The model's files are unreadable, damaged or not a sentence model ({type(error).__name__})."
         ) from error
     return embedder
+
+
+def _encoder(name: str, options: ModelOptions, download: bool) -> Encoder:
+    if not options.url:
+        return OnnxEncoder(find_model(name, download=download))
+    from mimir.search.endpoint_encoder import EndpointEncoder  # its HTTP client is slow to import
+
+    return EndpointEncoder(options.url, name, options.api_key)

@@ -6,6 +6,7 @@ memories count for nothing in any score, and are squeezed out once they hold a f
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain, compress
 from typing import Any
 
 import msgspec
@@ -13,12 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimir.search import analysis
+from mimir.search.analysis import Terms
 from mimir.search.arrays import Positions, with_room
 from mimir.search.documents import ROW_BYTES, Document, Entry, unpack
-from mimir.search.postings import Postings
+from mimir.search.postings import Matches, Postings
 from mimir.search.vectors import Vectors
+from mimir.search.vocabulary import Vocabulary
 
-_FIXED_BYTES = 3_000
+_FIXED_BYTES = 6_000
 
 
 class PassageVector(msgspec.Struct, frozen=True):
@@ -37,6 +40,7 @@ class ProjectIndex:
         self.lock = threading.Lock()
         self.postings = Postings()
         self.vectors = Vectors()
+        self.vocabulary = Vocabulary()
         self.entries: list[Entry] = []
         self.slot_of: dict[int, int] = {}
         self.total_length = 0
@@ -47,6 +51,7 @@ class ProjectIndex:
         self._written_at = np.zeros(0, np.int64)
         self._entry_bytes = 0
         self._dead_bytes = 0
+        self._words_when_pruned = 0
 
     @property
     def alive(self) -> NDArray[np.bool_]:
@@ -69,7 +74,21 @@ class ProjectIndex:
     @property
     def size_bytes(self) -> int:
         """An estimate of the memory held."""
-        return _FIXED_BYTES + self._entry_bytes + self.postings.size_bytes + self.vectors.size_bytes
+        parts = self.postings.size_bytes + self.vectors.size_bytes + self.vocabulary.size_bytes
+        return _FIXED_BYTES + self._entry_bytes + parts
+
+    def frequencies(self, terms: Terms) -> NDArray[np.int64]:
+        """How many live memories hold each term."""
+        if len(self.slot_of) == len(self.entries):
+            return self.postings.sizes(terms)
+        return self.live_sizes(self.postings.find(terms))
+
+    def live_sizes(self, matches: Matches) -> NDArray[np.int64]:
+        """How many of each term's matches are live memories."""
+        if len(self.slot_of) == len(self.entries):
+            return matches.sizes
+        dead = matches.term_at((~self.alive.take(matches.slots)).nonzero()[0])
+        return matches.sizes - np.bincount(dead, minlength=len(matches.sizes))
 
     def select(self, prefix: str, only: Collection[int] | None, exclude: Collection[int]) -> NDArray[np.bool_]:
         """Marks the live slots that are under `prefix`, among the ids `only` and not among the ids `exclude`."""
@@ -85,11 +104,12 @@ class ProjectIndex:
         """Add or replace memories, searchable on return. A replaced memory loses its vectors."""
         if not (unpacked := list(map(unpack, documents))):
             return
-        entries, terms, counts = zip(*unpacked, strict=True)
+        entries, terms, counts, spellings = zip(*unpacked, strict=True)
         with self.lock:
             first = len(self.entries)
             slots = np.arange(first, first + len(entries), dtype=np.int32).repeat(list(map(len, terms)))
             self.postings.add(np.concatenate(terms), slots, np.concatenate(counts))
+            self.vocabulary.add(chain.from_iterable(spellings))
             self._reshape(lambda column: with_room(column, first + len(entries)))
             for entry in entries:
                 self._retire(entry.id)
@@ -176,3 +196,11 @@ class ProjectIndex:
         self._reshape(lambda column: column[kept])
         self._entry_bytes -= self._dead_bytes
         self._dead_bytes = 0
+        if len(self.vocabulary.words) > 2 * self._words_when_pruned:  # rarely, since it analyses every word
+            self._prune_vocabulary()
+
+    def _prune_vocabulary(self) -> None:
+        terms = {word: found[0] for word in self.vocabulary.words if (found := analysis.word_terms(word))}
+        held = self.postings.sizes(np.fromiter(terms.values(), np.int64)) > 0
+        self.vocabulary = Vocabulary(compress(terms, held))
+        self._words_when_pruned = len(self.vocabulary.words)

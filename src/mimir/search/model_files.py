@@ -1,13 +1,14 @@
-"""Finds a model's two files: in a folder, in the Hugging Face cache, or by downloading them."""
+"""Finds a model's files: in a folder, in the Hugging Face cache, or by downloading them."""
 
 import hashlib
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from mimir.errors import MimirError
+from mimir.search.encoder import ModelUnavailable, Prompts
 
 # The int8 exports come first: they are two to five times quicker and rank as well.
 _GRAPHS = [
@@ -16,24 +17,45 @@ _GRAPHS = [
     for folder in ("onnx/", "")
 ]
 _TOKENIZER = "tokenizer.json"
+# Where Sentence Transformers keeps a model's pooling and prompts.
+_POOLING = "1_Pooling/config.json"
+_PROMPTS = "config_sentence_transformers.json"
+_POOLING_MODES = {"mean_tokens": "mean", "cls_token": "cls", "lasttoken": "lasttoken"}
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
-class ModelUnavailable(MimirError):
-    """The embedding model cannot be used. The message names no local path and is safe to publish."""
-
-
 class ModelFiles(msgspec.Struct, frozen=True):
+    folder: Path
     graph: Path
-    tokenizer: Path
+
+    @property
+    def tokenizer(self) -> Path:
+        return self.folder / _TOKENIZER
+
+    def pooling(self) -> str:
+        """How token states become one vector: "mean", "cls" or "lasttoken". It is the mean unless the files differ."""
+        config = self._read(_POOLING)
+        flagged = [key.removeprefix("pooling_mode_") for key in config if config[key] is True and "pooling_mode" in key]
+        mode = config.get("pooling_mode") or "+".join(_POOLING_MODES.get(flag, flag) for flag in flagged) or "mean"
+        if mode not in _POOLING_MODES.values():
+            raise ModelUnavailable(f"The model pools by {mode}. Only mean, CLS and last-token pooling are supported.")
+        return str(mode)
+
+    def prompts(self) -> Prompts:
+        named = self._read(_PROMPTS).get("prompts") or {}
+        return Prompts(named.get("query") or "", named.get("document") or named.get("passage") or "")
 
     def digest(self) -> str:
-        """Name the content of both files, wherever they are kept."""
+        """Name the content of the graph and the tokenizer, wherever they are kept."""
         combined = hashlib.sha256()
         for path in (self.graph, self.tokenizer):
             with path.open("rb") as file:
                 combined.update(hashlib.file_digest(file, "sha256").digest())
         return combined.hexdigest()
+
+    def _read(self, name: str) -> dict[str, Any]:
+        path = self.folder / name
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, Any]) if path.is_file() else {}
 
 
 def find_model(name: str, *, download: bool) -> ModelFiles:
@@ -53,7 +75,7 @@ def find_model(name: str, *, download: bool) -> ModelFiles:
 
 def _in_folder(folder: Path) -> ModelFiles | None:
     graph = next((folder / name for name in _GRAPHS if (folder / name).is_file()), None)
-    return ModelFiles(graph, folder / _TOKENIZER) if graph and (folder / _TOKENIZER).is_file() else None
+    return ModelFiles(folder, graph) if graph and (folder / _TOKENIZER).is_file() else None
 
 
 def _cache_folder() -> Path:
@@ -76,8 +98,10 @@ def _download(name: str) -> ModelFiles:
         offered = list_repo_files(name)
         graph = next((graph for graph in _GRAPHS if graph in offered), None)
         if graph and _TOKENIZER in offered:
-            paths = [hf_hub_download(name, file, cache_dir=_cache_folder()) for file in (graph, _TOKENIZER)]
-            return ModelFiles(*map(Path, paths))
+            # The tokenizer comes last, so that an interrupted download is not taken for a whole model.
+            wanted = [file for file in (_POOLING, _PROMPTS, graph, f"{graph}_data", _TOKENIZER) if file in offered]
+            folder = Path([hf_hub_download(name, file, cache_dir=_cache_folder()) for file in wanted][-1]).parent
+            return ModelFiles(folder, folder / graph)
     except Exception as error:
         # The hub's own messages can hold a proxy's address and password.
         raise ModelUnavailable(

@@ -3,18 +3,27 @@
 import hashlib
 import re
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 import msgspec
 
+from mimir.search import analysis
+
 # Part of every embedder's id: raise it with any change to the texts made here.
-VERSION = 3
+VERSION = 4
 
 _TITLE_CHARACTERS = 100
 _HEAD_CHARACTERS = 400
 _PASSAGE_CHARACTERS = 1000
 _PASSAGE_TOKENS = 220
 _SHORT_REST = 500
+_ASIDE_FROM_CHARACTERS = 600
+_ASIDE_CHARACTERS = 300
+_ASIDE_WORDS = 4
+_ASIDE_NOVELTY = 0.75
+_ROOT_LETTERS = 5
 
 # Best first: before a heading, then after a paragraph, a line, a sentence, a word.
 _BREAKS = [
@@ -30,6 +39,8 @@ _BREAKS = [
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _MARKUP = re.compile(r"(?<=\w)\]\([^\s()]*\)|<a name[^<>]*></a>|[`*|]+|(?<![CF])#+|([^\w\s])\1{2,}")
 _WORD = re.compile(r"\w+")
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n[ \t\r]*\n\s*|\n(?= {0,8}(?:[-*+#]|\d\d?\.))")
+_PROSE = re.compile(r"(?:[-*+] |\d\d?\. )?\**[^\W\d_a-z][^{}|=]*")
 
 
 class Passage(msgspec.Struct, frozen=True):
@@ -47,7 +58,7 @@ def plain(text: str) -> str:
 
 
 def cut(title: str, summary: str, body: str, count_tokens: Callable[[str], int]) -> list[Passage]:
-    """The head, then the passages of the body, each distinct text once."""
+    """The head, then the passages of the body and their asides, each distinct text once."""
     head = _titled(plain(title[:_HEAD_CHARACTERS]), plain(summary[:_HEAD_CHARACTERS]))[:_HEAD_CHARACTERS]
     passages = {head: _passage(head, 0, 0)}
     title = plain(title[:_TITLE_CHARACTERS])
@@ -55,7 +66,36 @@ def cut(title: str, summary: str, body: str, count_tokens: Callable[[str], int])
         if text := plain(body[start:end]):
             text = _titled(title, text)
             passages.setdefault(text, _passage(text, start, end))
+        if len(body) > _ASIDE_FROM_CHARACTERS and (aside := _aside(title, body, start, end)):
+            text = plain(body[aside[0] : aside[1]])
+            passages.setdefault(text, _passage(text, *aside))
     return list(passages.values())
+
+
+def sentences(body: str, start: int, end: int) -> list[tuple[int, int]]:
+    """The spans of the sentences, list items and headings in a stretch of the body."""
+    edges = [start, *(edge for gap in _SENTENCE_BREAK.finditer(body, start, end) for edge in gap.span()), end]
+    return [(first, last) for first, last in zip(edges[::2], edges[1::2], strict=True) if first < last]
+
+
+def _aside(title: str, body: str, start: int, end: int) -> tuple[int, int] | None:
+    """The sentence of a passage that shares fewest words with the rest, if it is so unlike it as to be drowned out."""
+    spans = sentences(body, start, end)
+    words = [_roots(body[first:last]) for first, last in spans]
+    counts = Counter(chain(_roots(title), *words))
+    novelties = [
+        (sum(counts[word] == 1 for word in own) / len(own), first, last)
+        for (first, last), own in zip(spans, words, strict=True)
+        if len(own) >= _ASIDE_WORDS and last - first <= min(_ASIDE_CHARACTERS, (end - start) // 2)
+        if _PROSE.fullmatch(body, first, last)
+    ]
+    novelty, first, last = max(novelties, default=(0, 0, 0))
+    return (first, last) if novelty >= _ASIDE_NOVELTY else None
+
+
+def _roots(text: str) -> set[str]:
+    """The first letters of each word but the stop words: near enough to stems, and far quicker."""
+    return {word[:_ROOT_LETTERS] for word in set(_WORD.findall(text.lower())) - analysis.STOP_WORDS}
 
 
 def _said_by_head(head: str, summary: str, body: str) -> int:

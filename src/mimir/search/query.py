@@ -17,6 +17,7 @@ _OPERATOR = re.compile(rf"(?<![^\s`])(?!--|\.\.){_MARK}{{2,3}}(?![^\s`])|(?<=[a-
 _MARKS = re.compile(f"{_MARK}+")
 _WORD = re.compile(r"\w+(?:[.-]\w+)*")
 _ASCII_WORD = re.compile(_WORD.pattern, re.ASCII)
+_NON_LATIN = re.compile("[^\0-\u036f\u1e00-\u1eff]+")
 _CODE = re.compile(r"[\d_]|\w\.\w|[a-z][A-Z]")
 
 
@@ -24,6 +25,7 @@ class Query(msgspec.Struct, frozen=True):
     in_order: Terms  # everything that the text holds
     terms: Terms  # what is searched for, each once
     identifiers: NDArray[np.bool_]  # which of `terms` are numbers, or identifiers kept whole
+    non_latin: NDArray[np.bool_]  # which of `terms` are in another script
     is_code: bool  # identifiers and operators alone, to which the model gives no useful meaning
     literal: bool  # one word, or identifiers and operators alone: a memory that has it exactly comes first
 
@@ -44,7 +46,9 @@ def parse(text: str) -> Query:
     is_code = set(terms).issubset(chain(operators, *code))
     terms = list(dict.fromkeys(terms))
     identifiers = np.array([term in wholes for term in terms], np.bool_)
-    return Query(in_order, np.array(terms, np.int64), identifiers, is_code, is_code or len(words) <= 1)
+    others = set() if text.isascii() else set(analysis.word_terms(" ".join(_NON_LATIN.findall(text))))
+    non_latin = np.array([term in others for term in terms], np.bool_)
+    return Query(in_order, np.array(terms, np.int64), identifiers, non_latin, is_code, is_code or len(words) <= 1)
 
 
 def _major(terms: list[int]) -> list[int]:

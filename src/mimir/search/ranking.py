@@ -1,50 +1,26 @@
-"""Ranks memories for a query. docs/search.md gives the reasons for each step and weight."""
+"""Ranks memories for a query: gathers candidates, scores them, and says how likely each is to be the answer."""
 
-import math
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from mimir.search import analysis
-from mimir.search.arrays import Floats, unit
-from mimir.search.candidates import Candidates, gather
-from mimir.search.duplicates import newer_first
-from mimir.search.embedder import Embedder, QueryVectors
+from mimir.search.arrays import Floats
+from mimir.search.candidates import Retrieval, Scope, retrieve
+from mimir.search.corrections import newer_first
+from mimir.search.embedder import Embedder
 from mimir.search.index import ProjectIndex
-from mimir.search.keywords import KeywordSearch
-from mimir.search.proximity import Proximity
-from mimir.search.query import Query, parse
+from mimir.search.signals import ranking_signals, relevance_signals
+from mimir.search.weights import Linear, Signals, Weights, fitted
 
-POOL = 30
-_RERANKED = 40
-
-# Weights beside 1 for the cosine of the best passage.
-_RARE_WORDS = 1.1
-_KEYWORDS_AGAINST_BEST = 0.25
-_KEYWORDS_AGAINST_POSSIBLE = 0.5
-_PHRASES = 0.35
-_WINDOW = 0.3
-_TITLE = 0.22
-_FEEDBACK = 1.0
-_FEEDBACK_SPREAD = 0.09
-_IDENTIFIER = 0.5
-_LITERAL = 5.0
-_KEYWORDS_AT_FIRST = 0.42
-_MIDDLE_SCORE = 2.0  # shown as 0.5
-
-# The relevance floor, on a cosine plus a share of the query's weight that the memory holds.
-_COVERAGE = 0.4
-_KEYWORDS_ALONE = 1.25
-_CHANCE = 0.12
-_CHANCE_GROWTH = 0.047
-_LOWEST_FLOOR = 0.2
-_HIGHEST_FLOOR = 0.5
-_LESSER_HITS = 0.6
-_EVEN_ODDS = 0.2
-_RELEVANCE_SLOPE = 8.0
+# Two levels of relevance: below the first a hit is weak, and below the second it is not returned.
+_WEAK_BELOW = 0.14
+_FAR_BELOW = 0.001
+_NEAR_COSINE = 0.12  # a memory with none of the query's words must be at least this close
+_CLOSEST_FEW = 5  # when every hit is weak, those past this place need the relevance below
+_PLAUSIBLE = 0.008
+_EXACT_BONUS = 30.0  # more than the other signals can make up, for a memory that holds a literal query
+_MIDDLE_SCORE = 10.0  # shown as 0.5
 
 
 class Hit(msgspec.Struct, frozen=True):
@@ -56,6 +32,7 @@ class Hit(msgspec.Struct, frozen=True):
     start: int  # `start` and `end` are the passage nearest in meaning, or 0 and 0
     end: int
     relevance: float  # the estimated probability that this memory answers the query
+    weak: bool  # among the closest, but unlikely to be the answer
 
 
 def rank(
@@ -72,102 +49,44 @@ def rank(
 
     `only` gives, for each index, the ids that may be returned, or None for all. Ids in `exclude` are never returned.
     """
-    parsed = parse(query)
-    if not len(parsed.terms):
-        return []
-    vectors = embedder.embed_query(query) if embedder and any(index.vectors.count for index in indexes) else None
-    with ExitStack() as locks:
-        for index in sorted(set(indexes), key=id):  # one order for all threads, or two could deadlock
-            locks.enter_context(index.lock)
-        if not any(index.slot_of for index in indexes):
-            return []
-        search = KeywordSearch(indexes, parsed.terms)
-        allowed = [
-            index.select(prefix, ids, exclude)
-            for index, ids in zip(indexes, only or [None] * len(indexes), strict=True)
-        ]
-        found = gather(indexes, search, vectors.whole if vectors else None, allowed, max(POOL, limit))
-    if not found.entries:
-        return []
-    first = found.cosines + _KEYWORDS_AT_FIRST * found.keywords / (found.keywords.max() + 1e-9)
-    first += _exactness(search, found, parsed)
-    ids = np.array([entry.id for entry in found.entries])
-    found = found.take(np.lexsort((ids, found.sources, -first))[: max(_RERANKED, limit)])
-    relevant, relevance = _relevant(search, found, parsed)
-    if not relevant.any():
-        return []
-    exactness = _exactness(search, found, parsed)
-    scores = _with_meaning(_by_words(search, found, parsed) + exactness, search, found, vectors)
-    order = np.argsort(-scores, kind="stable")
-    order = order[relevant[order]]
-    # Scores stay with their places when near-duplicates trade theirs.
-    shown = (1 / (1 + np.exp(_MIDDLE_SCORE - scores[order[:limit]]))).tolist()
-    entries = [found.entries[row] for row in order.tolist()]
-    rows = order[newer_first(entries, found.gists[order], exactness[order], limit)].tolist()
+    retrieval = retrieve(indexes, query, embedder, Scope(prefix, only, exclude), limit)
+    return order(retrieval, ranking_signals(retrieval), fitted(), limit) if retrieval else []
+
+
+def order(retrieval: Retrieval, signals: Signals, weights: Weights, limit: int) -> list[Hit]:
+    """The hits among the candidates, under these weights."""
+    found, ranker = retrieval.found, weights.hybrid if retrieval.vectors else weights.keywords_only
+    scores = score(signals, ranker.score)
+    relevance = ranker.relevance.probability(relevance_signals(retrieval, signals, scores))
+    # Whoever searches for the very words of a memory probably wants it, however little those words say.
+    holds_all = (found.held[:, retrieval.search.weights > 0] > 0).all(axis=1)
+    weak = relevance < np.where(holds_all, 0 if retrieval.query.literal else _WEAK_BELOW / 4, _WEAK_BELOW)
+    near = found.held.max(axis=1) > 0
+    if retrieval.vectors:
+        if not retrieval.query.is_code:  # the model's idea of an identifier is no reason to return a memory
+            near |= signals["cosine"] >= _NEAR_COSINE
+        near &= ~weak | (relevance >= _FAR_BELOW)
+    # A correction is as relevant as what it corrects.
+    places = [pair for pair in newer_first(retrieval, signals, scores, weights.correction, limit) if near[pair[1]]]
+    if all(weak[peer] for _, peer in places[:limit]):
+        places[_CLOSEST_FEW:] = [pair for pair in places[_CLOSEST_FEW:] if relevance[pair[1]] >= _PLAUSIBLE]
+    shown = np.sort(scores.clip(0))[::-1]  # scores stay with their places when a correction moves up
+    shown = (shown / (shown + _MIDDLE_SCORE)).tolist()
     sources, spans = found.sources.tolist(), found.spans.tolist()
     return [
-        Hit(sources[row], found.entries[row].id, score, spans[row][0], spans[row][1], float(relevance[row]))
-        for row, score in zip(rows, shown, strict=True)
+        Hit(
+            sources[row],
+            found.entries[row].id,
+            place_score,
+            spans[row][0],
+            spans[row][1],
+            float(max(relevance[row], relevance[peer])),
+            bool(weak[row] and weak[peer]),
+        )
+        for (row, peer), place_score in zip(places[:limit], shown, strict=False)
     ]
 
 
-def _by_words(search: KeywordSearch, found: Candidates, query: Query) -> Floats:
-    proximity = Proximity(search, query.in_order, found.entries)
-    best = found.keywords.max() + 1e-9
-    possible = search.weights @ (search.frequencies > 0) + 1e-9
-    scores: Floats = (
-        found.keywords * (_KEYWORDS_AGAINST_BEST / best + _KEYWORDS_AGAINST_POSSIBLE / possible)
-        + (_PHRASES * proximity.phrases() + _WINDOW * proximity.best_window()) / best
-        + _TITLE * proximity.title_share()
-    )
-    return scores
-
-
-def _with_meaning(scores: Floats, search: KeywordSearch, found: Candidates, vectors: QueryVectors | None) -> Floats:
-    # Until it is embedded, a memory is taken to mean what its keywords suggest.
-    meaning = found.keywords / (found.keywords.max() + 1e-9)
-    if vectors and (embedded := found.embedded).any():
-        gists = found.gists[embedded]
-        known = found.cosines[embedded] + _RARE_WORDS * (gists @ _rare_words(search, vectors))
-        known += _FEEDBACK * _feedback(scores[embedded] + known, gists)
-        meaning *= max(known.max(), 1)
-        meaning[embedded] = known
-    total: Floats = scores + meaning
-    return total
-
-
-def _rare_words(search: KeywordSearch, vectors: QueryVectors) -> Floats:
-    """The query's vector with each word weighted by its rarity in the project."""
-    rarities = dict(zip(search.terms.tolist(), search.weights.tolist(), strict=True))
-    weights = [max([0, *(rarities.get(term, 0) for term in analysis.word_terms(word))]) for word in vectors.words]
-    return unit(np.vecmat(np.array(weights, np.float32), vectors.each_word))
-
-
-def _feedback(scores: Floats, gists: Floats) -> Floats:
-    """Likeness to the best candidates in what sets them apart from the other candidates."""
-    trust = np.exp((scores - scores.max()) / _FEEDBACK_SPREAD).astype(np.float32)
-    distinctive = unit(gists - gists.mean(axis=0))
-    likeness: Floats = distinctive @ (trust / trust.sum() @ distinctive)
-    return likeness
-
-
-def _exactness(search: KeywordSearch, found: Candidates, query: Query) -> Floats:
-    weights = search.weights * query.identifiers
-    bonus: Floats = found.held @ weights * (_IDENTIFIER / search.weights.sum())
-    return bonus + _LITERAL * found.held.all(axis=1) if query.literal else bonus
-
-
-def _relevant(search: KeywordSearch, found: Candidates, query: Query) -> tuple[NDArray[np.bool_], Floats]:
-    """Which candidates bear on the query. None does unless one is closer than chance would bring it."""
-    coverage = found.held @ search.weights / search.weights.sum()
-    identified = found.held @ (search.weights * query.identifiers) / search.weights.sum()
-    evidence = identified + np.where(
-        found.embedded,
-        np.maximum(found.cosines + _COVERAGE * coverage, coverage**2),
-        _KEYWORDS_ALONE * np.maximum(coverage, found.held.mean(axis=1)),
-    )
-    if query.is_code:
-        evidence *= coverage > 0
-    chance = min(_CHANCE + _CHANCE_GROWTH * math.log(found.searched + 1), _HIGHEST_FLOOR)
-    relevant: NDArray[np.bool_] = (evidence >= max(chance * _LESSER_HITS, _LOWEST_FLOOR)) & (evidence.max() >= chance)
-    return relevant, 1 / (1 + np.exp(_RELEVANCE_SLOPE * (chance + _EVEN_ODDS - evidence)))
+def score(signals: Signals, weights: Linear) -> Floats:
+    exactness = signals["exactness"]
+    return weights.total(signals) + _EXACT_BONUS * (exactness >= 1)

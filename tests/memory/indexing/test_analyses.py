@@ -18,7 +18,7 @@ from tests.support.harness import Server
 def test_a_change_to_the_analysis_raises_its_version():
     body = "Cached os.atomicWrite() wrote ERR_7042 => 2026.4.10 in the café. 连接池 настройки"
     analysed = analyse(Document(1, "a/b-c", "Title words", "A summary", body, 0, False, ()))
-    assert (documents._VERSION, zlib.crc32(analysed)) == (1, 3887066989)
+    assert (documents._VERSION, zlib.crc32(analysed)) == (2, 3298403289)
 
 
 def test_a_restart_uses_only_those_that_are_current(tmp_path, database_url):

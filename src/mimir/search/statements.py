@@ -11,6 +11,7 @@ import msgspec
 
 from mimir.search import analysis
 from mimir.search.documents import Entry
+from mimir.search.labels import have_different_subjects
 
 _CHANGE = (
     "now|nowadays|currently|longer|anymore|instead|actually|changed?|moved|switched|migrated|renamed|replaced"
@@ -51,11 +52,9 @@ class _Statement(msgspec.Struct, frozen=True):
         return terms - self.subject - self.numbers - self.words
 
 
-def say_the_same(one: Entry, other: Entry, cosine: float | None) -> bool:
-    """`cosine` compares their vectors, where both have one."""
+def are_duplicates(one: Entry, other: Entry, cosine: float | None) -> bool:
+    """Whether two memories state the same fact, perhaps with another value. `cosine` compares their vectors, if any."""
     if cosine is not None and cosine < RELATED:
-        return False
-    if one.cited_files and other.cited_files and set(one.cited_files).isdisjoint(other.cited_files):
         return False
     brief = max(one.length, other.length) <= _BRIEF_WORDS
     alike = brief or ((cosine is None or cosine >= PARAPHRASE) and _bodies_agree(one, other))
@@ -68,7 +67,7 @@ def say_the_same(one: Entry, other: Entry, cosine: float | None) -> bool:
     only_old, only_new = new.lacks(old.subject), old.lacks(new.subject)
     other_words = bool(new.lacks(old.words) and old.lacks(new.words))
     other_numbers = bool(new.lacks(old.numbers) and old.lacks(new.numbers))
-    if (other_words or other_numbers) and _filed_apart(older.path, newer.path, corrects=new.corrects):
+    if have_different_subjects(older, newer, by_any_label=(other_words or other_numbers) and not new.corrects):
         return False
     if only_old and only_new:
         renamed = only_old & old.names and only_new & new.names
@@ -114,15 +113,6 @@ def _reworded(old: _Statement, new: _Statement, cosine: float | None) -> bool:
         return cosine >= _SYNONYM
     template = kept_old == kept_new and len(old.order) == len(new.order) == len(kept_old) + 1
     return not template or (cosine >= _SYNONYM and len(kept_old) < 10)
-
-
-def _filed_apart(old: str, new: str, *, corrects: bool) -> bool:
-    """Whether the paths alone name two things, as services/auth/port and services/billing/port do."""
-    first, second = (_statement("", re.sub(r"[/_\d-]", " ", path)).order for path in (old, new))
-    if len(first) != len(second) or len(first) < 2:
-        return False
-    differing = [at for at in range(len(first)) if first[at] != second[at]]
-    return len(differing) == 1 and (not corrects or 0 < differing[0] < len(first) - 1)
 
 
 @functools.lru_cache(512)
