@@ -47,8 +47,33 @@ def test_nothing_relevant_gives_nothing_and_a_hint(agent):
     assert agent.found("ERR_7042") == agent.found("xylophone77") == []
 
 
+def test_the_closest_few_are_marked_weak_when_none_is_likely(agent):
+    for number in range(8):
+        agent.write(path=f"n/{number}", body=f"Batch {number} of the billing data is exported to the warehouse.")
+    result = agent.search(query="which spreadsheet formula adds up an invoice")
+    assert {match["weak"] for match in result["results"]} == {True}
+    assert "only the closest" in result["hint"]
+    assert "weak" not in agent.search(query="where is billing data exported")["results"][0]
+
+
+@pytest.mark.parametrize("query", ["¿dónde se guardan las copias de seguridad?", "备份保存在哪里"])
+def test_a_query_that_the_model_cannot_read_gets_advice(agent, query):
+    agent.write(path="backups", body="Backups are kept in a bucket in Frankfurt.")
+    assert "Ask again in English" in agent.search(query=query)["hint"]
+
+
+def test_a_result_shows_the_answer_once_and_where_to_read_on(agent):
+    agent.write(path="port", body="The proxy's port is 8443.")
+    agent.write(path="news", body=f"# News\n\n{FILLER}\n\n## Limits\n\nMAX_UPLOAD is 20 MB.\n\n## Later\n\n{FILLER}")
+    short = agent.search(query="proxy port")["results"][0]
+    assert (short["title"], short["summary"], short.get("snippet")) == ("The proxy's port is 8443.", "", None)
+    long = agent.search(query="value of MAX_UPLOAD")["results"][0]
+    assert (long["summary"], long["heading"], long["snippet"]) == ("", "Limits", "MAX_UPLOAD is 20 MB.")
+    assert agent.read(path="news", offset=long["offset"])["body"].startswith("MAX_UPLOAD is 20 MB.")
+
+
 def test_a_snippet_leaves_out_front_matter(agent):
-    agent.ingest(files=[{"path": "a", "body": "---\ndescription: Rules\nglobs: '*.go'\n---\nWrap errors."}])
+    agent.ingest(files=[{"path": "a", "body": "---\ndescription: Rules\nglobs: '*.go'\n---\n# Go\n\nWrap errors."}])
     assert agent.search(query="wrap")["results"][0]["snippet"] == "Wrap errors."
 
 

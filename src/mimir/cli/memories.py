@@ -39,10 +39,13 @@ def search(client: Client, query: tuple[str, ...], prefix: str | None, as_json: 
     found = client.search(" ".join(query), path_prefix=prefix, **options)
     lines = []
     for match in found.results:
-        dated = f"  {match.updated_at.astimezone():%Y-%m-%d}" if not query or options["order"] == "newest" else ""
-        lines.append(f"{match.path}  {match.title}{dated}" + (f"  (from {match.project})" if match.project else ""))
-        details = (match.snippet or match.summary, _stale(match.stale), match.other_version)
-        lines += [f"    {detail}" for detail in details if detail and detail != match.title]
+        by_date = not query or options["order"] == "newest"
+        dated = f"  {match.updated_at.astimezone():%Y-%m-%d}" if by_date and match.updated_at else ""
+        marks = (f"  (from {match.project})" if match.project else "") + ("  (weak match)" if match.weak else "")
+        lines.append(f"{match.path}  {match.title}{dated}{marks}")
+        text = ": ".join(filter(None, (match.heading, match.snippet or match.summary)))
+        details = (text, _stale(match.stale), match.other_version)
+        lines += [f"    {detail}" for detail in details if detail]
     show(found, as_json, lines)
 
 

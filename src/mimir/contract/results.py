@@ -90,10 +90,13 @@ class Memory(Result, kw_only=True):
 class Match(Part, kw_only=True):
     path: str
     title: str
-    summary: str
-    updated_at: datetime
+    summary: str  # what it adds to the title; empty where there is a snippet, and for lesser results
+    updated_at: datetime | None = None  # None for a weak result that shows no text
     score: float | None = None  # None in a list that has no query
+    weak: bool = False  # among the closest, but unlikely to be the answer
     snippet: str | None = None
+    heading: str | None = None  # the nearest one above the snippet
+    offset: int = 0  # of the snippet in the body, for memory_read
     project: str | None = None
     stale: Staleness | None = None
     other_version: str | None = None

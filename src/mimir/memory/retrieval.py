@@ -40,8 +40,8 @@ def find(
     hits = rank(searched, query.replace("\0", " "), embedder, prefix=prefix, limit=limit, only=only)
     matches = _with_memories(call, projects, hits) if hits else []
     shortfall = next(filter(None, shortfalls), None)
-    if not shortfall and not embedder:
-        shortfall = f"Searched by keyword only: {model.problem or 'the embedding model is switched off'}."
+    if model.problem or not (shortfall or embedder):
+        shortfall = f"Searched by keyword only: {(model.problem or 'the embedding model is switched off').rstrip('.')}."
     return Found(matches, shortfall)
 
 

@@ -24,8 +24,10 @@ class MemoryService:
         found = TOOLS["memory_search"].run(call, arguments.Search(project="shop", query="token rotation"))
     """
 
-    def __init__(self, audit: Audit, projects: Projects, *, model_name: str, index_bytes: int, is_local: bool) -> None:
-        database, model = audit.database, EmbeddingModel(model_name)
+    def __init__(
+        self, audit: Audit, projects: Projects, *, model: EmbeddingModel, index_bytes: int, is_local: bool
+    ) -> None:
+        database = audit.database
         backlog = Backlog(database, model)
         indexes = Indexes(database, backlog, index_bytes)
         self.components = Components(

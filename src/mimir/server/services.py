@@ -47,12 +47,21 @@ class Services:
     @cached_property
     def memory(self) -> "MemoryService":
         """Built on first use, so that the admin commands import no search library."""
+        from mimir.memory.indexing.embedding_model import EmbeddingModel
         from mimir.memory.service import MemoryService
+        from mimir.search.embedder import ModelOptions
 
+        settings = self.settings
+        options = ModelOptions(
+            url=settings.embedding_url or "",
+            api_key=settings.embedding_api_key,
+            query_prompt=settings.embedding_query_prompt,
+            document_prompt=settings.embedding_document_prompt,
+        )
         return MemoryService(
             self.audit,
             self.projects,
-            model_name=self.settings.embedding_model,
+            model=EmbeddingModel(settings.embedding_model, options),
             index_bytes=self.settings.index_memory_mb * 1024 * 1024,
             is_local=self._is_local,
         )

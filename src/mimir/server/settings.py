@@ -23,6 +23,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     rate_limit: Annotated[int, Meta(ge=0, le=10**9)] = 600
     default_access: Literal["private", "read", "write"] = "private"
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    embedding_url: Annotated[str, Meta(pattern=r"^https?://[^/\s?#]+[^\s?#]*$")] | None = None
+    embedding_api_key: Annotated[str, Meta(pattern=r"^[!-~]*$")] = ""
+    embedding_query_prompt: str = ""
+    embedding_document_prompt: str = ""
     index_memory_mb: Annotated[int, Meta(ge=1)] = 1024
     trusted_proxies: str | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -85,6 +89,8 @@ _EXPECTED = {
     "oauth_client_documents": "give on or off",
     "oidc_issuer": "give the provider's https address, such as https://accounts.google.com",
     "public_url": "give the address that users type, with no path, such as https://mimir.example.com",
+    "embedding_url": "give the base address that an OpenAI client takes, such as http://localhost:11434/v1",
+    "embedding_api_key": "give the key alone, with no spaces or line breaks",
     "rate_limit": "give a whole number of calls a minute, or 0 for no limit",
     "default_access": "give private, read or write",
     "log_level": "give debug, info, warning or error",

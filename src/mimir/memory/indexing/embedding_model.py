@@ -10,7 +10,7 @@ from functools import partial
 
 from mimir.memory.store.passage_rows import PassageSet
 from mimir.memory.store.records import Text
-from mimir.search.embedder import Embedder, ModelUnavailable, Passage, load_embedder
+from mimir.search.embedder import Embedder, ModelOptions, ModelUnavailable, Passage, load_embedder
 
 log = logging.getLogger(__name__)
 _BRIEF_CHARS = 500
@@ -21,20 +21,25 @@ _THREADS = min(os.cpu_count() or 1, 4)
 class EmbeddingModel:
     """Loads the embedder, and embeds passages on several cores. The model releases the GIL while it runs."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, options: ModelOptions | None = None) -> None:
         self.is_off = name.lower() == "none"
-        self.problem = None if self.is_off else "the embedding model is still loading"
+        self._load_problem = None if self.is_off else "the embedding model is still loading"
         self.loaded: Embedder | None = None
         self.settled = threading.Event()  # a download has succeeded or failed
-        self._name = name
+        self._name, self._options = name, options
         self._looked_in_cache = self.is_off
         self._loading = threading.Lock()
         # Two pools, so that a call never queues behind the backlog.
         self._for_calls = ThreadPoolExecutor(_THREADS, thread_name_prefix="mimir-embed")
         self._for_backlog = ThreadPoolExecutor(_THREADS, thread_name_prefix="mimir-embed-backlog")
 
+    @property
+    def problem(self) -> str | None:
+        """Why search is by keyword only, unless the model works or is switched off."""
+        return self.loaded.problem if self.loaded else self._load_problem
+
     def get(self) -> Embedder | None:
-        """Loads a model that is already on this machine. It never waits for the network."""
+        """Loads a model that is already on this machine, or behind an endpoint. It never waits for a download."""
         if not self._looked_in_cache:
             with self._loading:
                 if not self._looked_in_cache:
@@ -72,9 +77,9 @@ class EmbeddingModel:
 
     def _load(self, *, download: bool) -> None:
         try:
-            self.loaded, self.problem = load_embedder(self._name, download=download), None
+            self.loaded = load_embedder(self._name, self._options, download=download)
         except ModelUnavailable as error:
-            self.problem = str(error) if download else "the embedding model has not been downloaded yet"
+            self._load_problem = str(error)
 
 
 def _vector(embedder: Embedder, passage: Passage) -> bytes | None:

@@ -60,6 +60,7 @@ def digest(call: Call, wanted: arguments.Digest) -> results.Digest:
     hint = None if material.name else NO_PROJECT_YET
     if wanted.query:
         matches, hint = retrieval.find(call, projects, wanted.query, prefix, _RELEVANT)
+        matches = [(hit, memory) for hit, memory in matches if not hit.weak]
         material.relevant = [_note(call, memory, projects[hit.source], wanted) for hit, memory in matches]
     laid_out = lay_out(material, budget)
     laid_out.hint = hint

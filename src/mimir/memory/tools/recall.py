@@ -85,8 +85,8 @@ def _note(memory: StoredMemory, project: str | None, match: Match | None) -> Not
     if first_line.startswith("#") and first_line.strip("# \r") in memory.title:
         text = rest.strip()
     if partial := len(text) > _WHOLE_CHARS:
-        shown = match and snippet(match.query, memory.summary, memory.body, match.hit.start, match.hit.end)
-        text = f"{shown}\n{memory.summary}" if shown else memory.summary
+        shown = match and snippet(match.query, memory.body, match.hit.start, match.hit.end, _WHOLE_CHARS)
+        text = ": ".join(filter(None, (shown.heading, shown.text))) if shown else memory.summary
     cites = [] if project else memory.checked_cites
     is_stale = memory.stale is not None
     return Note(

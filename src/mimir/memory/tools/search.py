@@ -14,7 +14,8 @@ from mimir.memory.store.drafts import clean_prefix
 from mimir.memory.store.folders import count_under, empty_prefix_hint
 from mimir.memory.store.records import StoredMemory
 from mimir.memory.tools.registry import tool
-from mimir.search.snippets import snippet
+from mimir.search.languages import unreadable
+from mimir.search.previews import Previews, beyond_title
 from mimir.storage import clock
 from mimir.storage.tables.memory import memories
 
@@ -23,6 +24,13 @@ _DESCRIPTION = (
     "Use it before working something out again."
 )
 _NOTHING = "Nothing in memory bears on this. Once you have worked it out, save it with memory_write."
+_ONLY_WEAK = "These are only the closest memories. If none answers, try other words, or save what you work out."
+_ASK_IN_ENGLISH = (
+    "Search by meaning reads only English, so this query matched by its words alone. "
+    "Ask again in English, or in the words that the memories use."
+)
+_TEXT_A_RESULT = 90  # characters of snippets and summaries, most of which go to the best results
+_LEAST_TEXT = 900
 _NONE_PASS = "No memory passes these filters."
 _SORTED_BY_DATE = 50  # the best hits, of which `order: "newest"` gives the latest
 
@@ -47,13 +55,25 @@ def search(call: Call, wanted: arguments.Search) -> results.Search:
     found = retrieval.find(call, projects, wanted.query, prefix, _SORTED_BY_DATE if by_date else wanted.limit, only)
     if by_date:
         found.matches.sort(key=lambda pair: -pair[1].updated_at)
-    matches = []
+    matches, previews = [], Previews(wanted.query, max(_TEXT_A_RESULT * wanted.limit, _LEAST_TEXT))
     for hit, memory in found.matches[: wanted.limit]:
         match = _match(call, projects[hit.source], memory, wanted)
-        match.score = round(hit.score, 4)
-        match.snippet = snippet(wanted.query, memory.summary, memory.body, hit.start, hit.end)
+        preview = previews.next(memory.title, memory.summary, memory.body, (hit.start, hit.end))
+        match.score, match.weak, match.summary = round(hit.score, 2), hit.weak, preview.summary
+        if shown := preview.snippet:
+            match.snippet, match.heading, match.offset = shown.text, shown.heading, shown.offset
+        elif hit.weak and not preview.summary and not by_date:
+            match.updated_at = None
         matches.append(match)
-    return results.Search(results=matches, hint=found.shortfall or (None if matches else _NOTHING))
+    return results.Search(results=matches, hint=found.shortfall or _advice(call, wanted.query, matches))
+
+
+def _advice(call: Call, query: str, matches: Sequence[results.Match]) -> str | None:
+    if not all(match.weak for match in matches):
+        return None
+    if (embedder := call.components.model.loaded) and unreadable(query, embedder):
+        return _ASK_IN_ENGLISH
+    return _ONLY_WEAK if matches else _NOTHING
 
 
 def _passing(connection: Connection, project: Project, wanted: arguments.Search) -> set[int]:
@@ -88,7 +108,7 @@ def _match(call: Call, project: Project, memory: StoredMemory, wanted: arguments
     return results.Match(
         path=memory.path,
         title=memory.title,
-        summary=memory.summary,
+        summary=beyond_title(memory.title, memory.summary),
         updated_at=clock.to_datetime(memory.updated_at).replace(microsecond=0),
         project=label,
         stale=memory.stale,
