@@ -7,7 +7,8 @@ import click
 
 from mimir.access import reach
 from mimir.access.caller import CONSOLE
-from mimir.access.projects import Openness
+from mimir.access.grants import RANK
+from mimir.access.projects import Openness, ProjectSettings
 from mimir.access.users import FIRST_USER
 from mimir.cli.admin import json_option, open_services, print_json_lines, print_table
 from mimir.contract.arguments import Role
@@ -42,10 +43,18 @@ def list_projects(as_json: bool) -> None:
     """List projects and who may use them."""
     projects = open_services().projects
     listed = [projects.settings(CONSOLE, each.name) for each in projects.all(CONSOLE)]
-    fields = ("name", "repo", "memory_count", "open", "grants", "includes")
+    fields = ("name", "repo", "memory_count", "open", "grants", "includes", "teams")
     if as_json:
         rows = [
-            (s.project.name, s.project.repo, s.project.memory_count, s.project.open_role, s.grants, s.includes)
+            (
+                s.project.name,
+                s.project.repo,
+                s.project.memory_count,
+                s.project.open_role,
+                s.grants,
+                s.includes,
+                _team_roles(s),
+            )
             for s in listed
         ]
         print_json_lines(dict(zip(fields, row, strict=True)) for row in rows)
@@ -57,10 +66,17 @@ def list_projects(as_json: bool) -> None:
                 *(each.project.name, each.project.repo, each.project.memory_count, each.project.open_role),
                 " ".join(f"{user}:{role}" for user, role in each.grants.items()) or None,
                 " ".join(each.includes) or None,
+                " ".join(f"{team}:{role}" for team, role in _team_roles(each).items()) or None,
             )
             for each in listed
         ),
     )
+
+
+def _team_roles(settings: ProjectSettings) -> dict[str, Role]:
+    """Each team's best role, by a grant for the project or for a prefix."""
+    held = [*settings.team_grants.items(), *((team, role) for team, _, role in settings.prefix_grants)]
+    return dict(sorted(held, key=lambda grant: (grant[0], RANK[grant[1]])))
 
 
 @project.command()

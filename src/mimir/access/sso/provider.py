@@ -140,7 +140,7 @@ class Provider:
             yield metadata
         except AuthlibBaseError as error:
             cause = printable(f"{error.error}: {error.description}", 200).rstrip(".: ")
-            if error.error == "invalid_grant":
+            if error.error in ("invalid_grant", "access_denied"):
                 raise GrantRefused(f"The identity provider refused ({cause}). Sign in again.") from None
             log.warning("the identity provider's answer was not accepted: %s", cause)
             raise Unauthorized(f"The identity provider's answer was not accepted ({cause}).") from None

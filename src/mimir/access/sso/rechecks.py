@@ -42,7 +42,13 @@ class Rechecks:
         self._stopped.set()
 
     def run_once(self) -> None:
-        deadline = time.monotonic() + _ROUND_SECONDS  # a slow provider must not hold up the lapses below
+        try:
+            self._recheck_those_due()
+        finally:  # whatever is wrong with the provider, nobody outstays the grace
+            self._suspend_the_lapsed()
+
+    def _recheck_those_due(self) -> None:
+        deadline = time.monotonic() + _ROUND_SECONDS
         now = clock.now()
         due = LINKED.where(
             identities.c.issuer == self._sso.provider.issuer,
@@ -57,6 +63,8 @@ class Rechecks:
                 break
             with suppress(ServiceError):  # logged where it arose, and tried again after a period
                 self._recheck(user)
+
+    def _suspend_the_lapsed(self) -> None:
         lapsed = LINKED.where(users.c.disabled_at.is_(None), identities.c.confirmed_at < clock.now() - self._grace)
         with self._database.read() as connection:
             waiting = connection.execute(lapsed).all()

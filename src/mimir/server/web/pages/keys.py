@@ -12,7 +12,7 @@ from mimir.server.web.paging import page_of
 
 def keys(visit: Visit, secret: str | None = None) -> Response:
     shown, after = keys_of(visit, visit.caller.user)
-    projects = [each.name for each in visit.services.projects.all(visit.caller) if each.role]
+    projects = [each.name for each in visit.services.projects.all(visit.caller) if each.role and not each.is_private]
     return visit.render("keys.html", keys=shown, after=after, projects=projects, secret=secret)
 
 
