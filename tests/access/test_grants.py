@@ -17,6 +17,7 @@ CALLS = {
     "memory_digest": {"query": "merger"},
     "memory_history": {"path": "plan"},
     "memory_list": {},
+    "memory_recall": {"prompt": "When does the merger close?"},
     "project_info": {},
     "memory_write": {"path": "plan", "body": "changed"},
     "memory_edit": {"path": "plan", "append": "changed"},
@@ -25,6 +26,8 @@ CALLS = {
     "memory_delete": {"path": "plan"},
     "memory_restore": {"path": "plan", "version": 1},
     "memory_report": {"commit": "abc1234", "verdicts": [VERDICT]},
+    "memory_grounds": {"path": "plan"},
+    "memory_merge": {"ids": [1]},
     "memory_prune": {"paths": ["plan"]},
 }
 

@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from sqlalchemy import select, update
@@ -196,6 +197,20 @@ def test_a_narrow_scope_cannot_be_widened(visitor, client):
         Agent(client.port, tokens["access_token"], new_repo()).write(path="a", body="x")
 
 
+def test_a_client_without_the_repo_header_is_usable(server):
+    visitor = signed_in(server)
+    names = []
+    for repo in (new_repo(), new_repo()):
+        server.agent(visitor.user, repo).write(path="plan", body="The merger closes in May.")
+        names.append(repo.rpartition("/")[2])
+    with fails("project_required", names[0]):
+        (anywhere := authorized_agent(visitor)).search(query="merger")
+    assert anywhere.found("merger", project=names[0]) == ["plan"]
+    held = authorized_agent(visitor, project=names[1])
+    assert held.write(path="more", body="x")["created"]
+    assert anywhere.paths(project=names[1]) == ["more", "plan"]
+
+
 def test_an_authorization_is_listed_audited_undone_and_revoked_like_a_key(server):
     visitor = signed_in(server)
     (laptop := server.agent(visitor.user)).write(path="plan", body="Good.")
@@ -206,7 +221,7 @@ def test_an_authorization_is_listed_audited_undone_and_revoked_like_a_key(server
     wanted = audit_log.AuditFilter(key=f"{visitor.user}/test-client", tool="memory_write")
     wait_until(lambda: audit_log.page(server.services.audit, CONSOLE, wanted, 1), "the audit row")
     undo = f"/projects/{laptop.repo.rpartition('/')[2]}/review/undo"
-    visitor.submit(undo, key=made.id, since="2020-01-01T00:00")
+    visitor.submit(undo, key=made.id, since=f"{datetime.now(UTC) - timedelta(hours=1):%Y-%m-%dT%H:%M}")
     assert laptop.read(path="plan")["body"] == "Good."
     server.cli("key", "revoke", f"{visitor.user}/test-client")
     with fails("unauthorized", "revoked"):

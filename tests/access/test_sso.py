@@ -11,6 +11,7 @@ from joserfc import jwt
 from joserfc.jwk import ECKey, OctKey
 
 from mimir.access.caller import CONSOLE
+from mimir.access.sso.provider import Attempt, Provider
 from mimir.access.sso.rechecks import Rechecks
 from mimir.contract.errors import InvalidParams
 from mimir.server.settings import Settings
@@ -165,6 +166,24 @@ def test_an_answer_is_good_once_and_in_its_own_browser(company):
 def test_only_the_named_domains_and_groups_get_in(company, claims, gets_in):
     visitor = company.sign_in(company.hire(**claims))
     assert (visitor.reply.status, is_in(visitor)) == ((303, True) if gets_in else (403, False))
+
+
+@pytest.mark.parametrize(
+    ("host", "claims", "asked", "domain"),
+    [
+        ("accounts.google.com", {"hd": "example.com"}, {"prompt": "consent", "access_type": "offline"}, "example.com"),
+        ("accounts.google.com", {}, {"prompt": "consent", "access_type": "offline"}, None),
+        ("login.microsoftonline.com", {}, {}, "example.com"),
+    ],
+)
+def test_what_google_and_entra_need(company, host, claims, asked, domain):
+    """Only the name that decides on the special cases is changed. Every request still goes to the stand-in."""
+    provider = Provider(company.provider.url, "mimir", "made-up-secret", scopes=None, groups_claim="groups")
+    provider.host, attempt = host, Attempt.of("secret")
+    departure = provider.authorization_url(company.server.url, attempt)
+    assert {name: value for name, value in query_of(departure).items() if name in ("prompt", "access_type")} == asked
+    code = company.provider.approve(departure, company.hire(**claims))["code"]
+    assert provider.redeem(company.server.url, attempt, code, "")[0].domain == domain
 
 
 def test_a_person_is_known_by_subject_and_never_by_name_or_address(any_company):

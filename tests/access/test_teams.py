@@ -38,6 +38,7 @@ def test_the_commands_give_and_take_a_teams_access(server, org):
     assert f"write  the team {team}\n" in server.cli("user", "access", member.user).stdout
     listed = {each["name"]: each for each in map(json.loads, server.cli("team", "list", "--json").stdout.splitlines())}
     assert (listed[team]["members"], listed[team]["prefixes"]) == ([member.user], {f"{org}/": "read"})
+    assert f"{team}:write" in server.cli("project", "list").stdout
     server.cli("team", "remove", team, member.user)
     with fails("forbidden"):
         member.search(query="merger")
