@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from mimir.contract.errors import RateLimited, ServiceError
+from mimir.contract.errors import ServiceError
+from mimir.server.http.errors import http_headers, http_status
 
 MODERN = "2026-07-28"
 VERSION_HEADER = "mcp-protocol-version"
@@ -16,16 +17,6 @@ INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 HEADER_MISMATCH = -32020
 UNSUPPORTED_VERSION = -32022
-# The spec keeps -32768..-32000, so a failure with no standard number takes its HTTP status as one.
-_STATUS = {
-    "unauthorized": 401,
-    "forbidden": 403,
-    "not_found": 404,
-    "conflict": 409,
-    "too_large": 413,
-    "rate_limited": 429,
-    "unavailable": 503,
-}
 Json = dict[str, Any]
 
 
@@ -46,7 +37,9 @@ class RpcError(Exception):
 
 def error_object(error: ServiceError) -> Json:
     """The code is in the message too, since few clients show `data` to the model."""
-    number = _STATUS.get(error.code, INTERNAL_ERROR if error.code == "internal" else INVALID_PARAMS)
+    # The spec keeps -32768..-32000, so a failure with no standard number takes its HTTP status as one.
+    status = http_status(error)
+    number = {400: INVALID_PARAMS, 500: INTERNAL_ERROR}.get(status, status)
     return {"code": number, "message": f"{error.code}: {error}", "data": {"code": error.code}}
 
 
@@ -59,13 +52,5 @@ def failure(request_id: object, error: Json, sent: Mapping[str, str]) -> Json:
 
 def refusal(error: ServiceError, request_id: object = None, sent: Mapping[str, str] | None = None) -> Reply:
     """Turns a whole request away, with an HTTP status."""
-    headers = {}
-    if isinstance(error, RateLimited):
-        headers["retry-after"] = str(error.retry_after)
-    elif error.code == "unavailable":
-        headers["retry-after"] = "1"
-    elif error.code == "unauthorized":
-        headers["www-authenticate"] = "Bearer"
-    return Reply(
-        _STATUS.get(error.code, 400), msgspec.json.encode(failure(request_id, error_object(error), sent or {})), headers
-    )
+    body = msgspec.json.encode(failure(request_id, error_object(error), sent or {}))
+    return Reply(http_status(error), body, http_headers(error))
