@@ -28,6 +28,10 @@ class Note:
     def body(self):
         return self.versions[-1][0]
 
+    def repeat(self):
+        self.versions.append(self.versions[-1])
+        self.kinds.append(self.kinds[-1])
+
     @property
     def is_import(self):
         return self.versions[-1][1]
@@ -125,8 +129,7 @@ class Machine(RuleBasedStateMachine):
             leaving = {old: self.notes.pop(old) for old in moves}
             self.moved |= leaving
             for old, note in leaving.items():
-                note.versions.append(note.versions[-1])
-                note.kinds.append(note.kinds[-1])
+                note.repeat()
                 note.has_moved = True
                 self.notes[moves[old]] = note  # in place of a retired one, which is set aside
                 self.moved.pop(moves[old], None)
@@ -145,7 +148,10 @@ class Machine(RuleBasedStateMachine):
     def delete(self, person, path):
         is_there = path in self.notes and self.notes[path].state != "deleted"
         if self.call(person, "delete", "write", None if is_there else "not_found", path=path):
-            self.notes[path].state = "deleted"
+            note = self.notes[path]
+            if note.state == "superseded":  # a version holds only one retirement
+                note.repeat()
+            note.state = "deleted"
 
     @rule(person=PEOPLE, path=PATHS, version=st.none() | st.integers(1, 3))
     def restore(self, person, path, version):
@@ -183,7 +189,7 @@ class Machine(RuleBasedStateMachine):
     def search(self, person, word, prefix):
         if found := self.call(person, "search", "read", query=word, path_prefix=prefix):
             inside = {path for path in self.live if not prefix or f"{path}/".startswith(f"{prefix}/")}
-            assert sorted(match["path"] for match in found["results"]) == sorted(
+            assert sorted(match["path"] for match in found["results"] if not match.get("weak")) == sorted(
                 path for path in inside if self.live[path] == word
             )
 
