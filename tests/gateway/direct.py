@@ -6,7 +6,7 @@ from contextlib import closing
 
 from tests.gateway.routed import BODIES, PATHS, User
 from tests.gateway.upstream import RATES, SEARCH_FEE
-from tests.support.harness import free_port, unique
+from tests.support.harness import free_port, unique, wait_until
 
 FORMATS = ["chat", "responses", "messages", "gemini"]
 NAMES = {"chat": "gpt-test", "responses": "gpt-test", "messages": "claude-test", "gemini": "gemini-test"}
@@ -63,6 +63,16 @@ def path_and_body(format, model=None, stream=False, limit=100, **fields):
 class Caller(User):
     def __init__(self, server, budget=10_000_000, **key_options):
         super().__init__(server, budget, **key_options)
+
+    def calls(self):
+        """Waits for the settlements, which may follow a reply by a moment."""
+        calls = super().calls
+        wait_until(lambda: all(call.state != "pending" for call in calls()), "the settlements", 60)
+        return calls()
+
+    def budget(self):
+        self.calls()
+        return super().budget()
 
     def ask(self, format, *, key=None, headers=None, server=None, **fields):
         return self.post(*path_and_body(format, **fields), key, headers, server)

@@ -10,7 +10,6 @@ from tests.conftest import DATABASES, new_url
 from tests.gateway.direct import Caller, direct_routing_file
 from tests.gateway.routed import routed_server
 from tests.gateway.upstream import Script, sse
-from tests.support.harness import wait_until
 
 MODERATED = json.dumps({"error": {"code": 403, "message": "No.", "metadata": {"flagged_input": "Hi"}}}).encode()
 OVERLOADED = sse({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}})
@@ -102,7 +101,6 @@ def test_200_parallel_calls_on_two_replicas_keep_to_a_keys_and_a_users_budget(re
         caller.spend.budgets.set(CONSOLE, caller.name, 100_000, holder="user")
         with ThreadPoolExecutor(200) as pool:
             statuses = list(pool.map(call, range(200)))
-        wait_until(lambda: all(call.state != "pending" for call in caller.calls()), "every settlement")
         calls, of_user = caller.calls(), caller.spend.budgets.get(CONSOLE, caller.name, "user")
         assert {200, 402} <= set(statuses) <= {200, 402, 429, 503}
         assert {"settled", "error", "cut"} == {call.state for call in calls}

@@ -6,7 +6,7 @@ from mimir import Pricing
 from mimir.access.caller import CONSOLE
 from mimir.spend.reports import Filter
 from mimir.spend.starter import starter
-from tests.support.harness import Server
+from tests.support.harness import Server, wait_until
 from tests.support.machine import teammate
 from tests.support.real_agents import Mcp, Read, Say, ScriptedModel, Shell, Subagent
 from tests.support.real_agents.model import Usage
@@ -68,6 +68,7 @@ def test_an_agent_finishes_a_task_at_the_providers_price_and_then_meets_its_budg
     assert len(session.subagent_requests) >= 2
     assert machine.agent.paths() == ["timeout"]
     billed = [request for request in session.all_requests if request.usage]
+    wait_until(lambda: not spend.budgets.get(CONSOLE, user, "user").reserved_microdollars, "the settlements")
     calls = list(spend.reports.calls(CONSOLE, Filter(user=user)))
     assert sorted(call.cost_microdollars for call in calls) == sorted(map(providers_bill, billed))
     assert {(call.state, call.basis, call.repo) for call in calls} == {("settled", "exact", machine.agent.repo)}

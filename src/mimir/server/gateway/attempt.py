@@ -150,7 +150,6 @@ class Attempt:
         if meter.is_over_limit:
             await self._settle(State.STOPPED)
             return events + self._last_event(State.STOPPED)
-        # Before the caller sees the end, so that its next call finds the money back, whichever process takes it.
         if progress.has_ended or (not chunk and progress.has_last_counts):
             await self._settle_ended()
         elif not chunk:
@@ -188,7 +187,10 @@ class Attempt:
         completion = Completion(self._upstream.name, None, None, lane_status, retry_after) if lane_status else None
         bodies = await in_thread(self._capture.bodies) if self._capture else None
         self._settlement = self._charge(state, completion, bodies)
-        await asyncio.wrap_future(self._ledger.settle(self._settlement))
+        posted = self._ledger.settle(self._settlement)
+        # A key's next call waits for money that is on its way back, so its usual reply need not. A grant's is refused.
+        if self._reservation.ticket.grant_id or state is not State.SETTLED:
+            await asyncio.wrap_future(posted)
 
     def _charge(
         self, state: State, completion: Completion | None = None, bodies: tuple[str, str] | None = None

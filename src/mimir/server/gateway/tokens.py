@@ -9,7 +9,7 @@ TOOL_PROMPT_TOKENS = 1024
 BUILT_IN_TOOL_TOKENS = 8192
 SEARCH_RESULT_TOKENS = 10_000
 THINKING_TOKENS_A_SECOND = 200
-_ASCII = bytes(range(128))
+_ASCII_BUT_COMMAS = bytes(range(128)).replace(b",", b"")
 
 
 def most_tokens(encoded: bytes) -> int:
@@ -17,10 +17,10 @@ def most_tokens(encoded: bytes) -> int:
 
     Providers put a space after each comma, and some tokenizers apply NFKC, which can lengthen a character.
     """
-    tokens = len(encoded) + encoded.count(b",")
-    rest = "" if encoded.isascii() else encoded.translate(None, _ASCII).decode()
+    rest = encoded.translate(None, _ASCII_BUT_COMMAS).decode()
+    tokens = len(encoded) + rest.count(",")
     if not unicodedata.is_normalized("NFKC", rest):
-        for character, times in Counter(rest).items():
+        for character, times in Counter(rest.replace(",", "")).items():
             tokens += times * max(0, len(unicodedata.normalize("NFKC", character).encode()) - len(character.encode()))
     return tokens
 

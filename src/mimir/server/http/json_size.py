@@ -4,11 +4,13 @@ from mimir.contract.errors import TooLarge
 
 MOST_VALUES = 200_000
 _NOT_MARKS = bytes(set(range(256)) - set(b'",[{'))
+_NOT_VALUE_MARKS = _NOT_MARKS + b'"'
 
 
 def check_json_size(text: bytes) -> None:
     """Counts commas and opening brackets outside strings, without decoding."""
-    if len(text) <= MOST_VALUES:
+    # Most text has too few even with those inside strings, and that count takes a tenth of the time.
+    if len(text) <= MOST_VALUES or len(text.translate(None, _NOT_VALUE_MARKS)) <= MOST_VALUES:
         return
     marks = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_MARKS)
     # A value has at most four quotes, those of its key and its own.
