@@ -134,7 +134,7 @@ def test_a_call_waits_for_the_money_that_another_is_holding(direct_gateway, upst
     with ThreadPoolExecutor() as pool:
         calls = [pool.submit(caller.ask, "chat", limit=1000) for _ in range(2)]
         wait_until(lambda: upstream.received, "the first call")
-        assert caller.ask("chat", model="tiny", stream=True, limit=None, n=0)[0] == 400  # a round trip, for the second
+        assert caller.ask("chat", n=0)[0] == 400  # a round trip, which gives the second call time to arrive
         assert len(upstream.received) == 1
         upstream.script.gate.set()
         assert [call.result()[0] for call in calls] == [200, 200]

@@ -3,7 +3,17 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from mimir.contract.errors import ServiceError
+from mimir.pricing import Price
+from mimir.routing.catalog import Entry
+from mimir.server.gateway.formats import FORMATS
+from mimir.server.gateway.inspection import Inspection
+from mimir.server.gateway.outgoing import Outgoing
+from mimir.server.gateway.request import ModelRequest
+from mimir.spend.config import Lane, Target
 from tests.gateway.test_requests import STORED, said
 from tests.gateway.upstream import RATES, SEARCH_FEE, Script
 
@@ -131,3 +141,31 @@ def test_usage_with_no_rate_is_charged_near_its_worth_and_marked(caller, upstrea
     [call] = caller.calls()
     assert (call.basis, bool(call.missing)) == ("unpriced", True)
     assert 351 <= call.cost_microdollars < call.reserved_microdollars / 20
+
+
+def places(value):
+    """Each container in a request, with each of its keys or indexes."""
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(value[key])
+
+
+@given(st.sampled_from([case[1] for case in PASSED + DENIED + STORED]), st.booleans(), st.data())
+def test_a_request_with_any_value_anywhere_is_forwarded_or_refused_by_name(fields, is_strict, data):
+    body = json.loads(json.dumps({"thinking": {}, "metadata": {}, "stream": True, "stream_options": {}} | fields))
+    container, key = data.draw(st.sampled_from(list(places(body))))
+    container[key] = data.draw(
+        st.sampled_from([None, True, -1, "x", [], [1], [{}], {}, {"type": []}, {"content": [1]}])
+    )
+    target = Target(Entry("a", "acme:a", "a", "managed"), Lane("http://127.0.0.1", "openai"), Price("a", RATES, 9000))
+    for format in FORMATS:
+        inspection = Inspection(is_strict=is_strict, max_searches=5)
+        try:
+            request = ModelRequest(format, format.endpoints[0], {}, None, json.dumps(body).encode(), inspection)
+            outgoing = Outgoing(request, target)
+        except ServiceError as refusal:
+            assert str(refusal).partition(": ")[0].partition("[")[0].partition(".")[0].isidentifier()
+        else:
+            assert outgoing.demand(100).input_tokens > 0
+            assert isinstance(request.conversation, str)
+            assert json.loads(outgoing.encode(50)[0])

@@ -69,7 +69,7 @@ class ModelCalls:
         reply: Reply | None = None
         for outgoing in self._candidates(holder, admitted):
             try:
-                reservation = await self._reserve(holder, admitted.ticket(outgoing.target), outgoing)
+                reservation = await self._reserve(holder, admitted.ticket(outgoing.target), outgoing, http)
             except ServiceError:
                 if reply is None:
                     raise
@@ -117,7 +117,7 @@ class ModelCalls:
             self._admission.note_refusal(holder, refusals[0], admitted.request.headers, admitted.request.model)
             raise refusals[0]
 
-    async def _reserve(self, holder: Payer | Ticket, ticket: Ticket, outgoing: Outgoing) -> Reservation:
+    async def _reserve(self, holder: Payer | Ticket, ticket: Ticket, outgoing: Outgoing, http: Request) -> Reservation:
         """Reserve the call's worst case. A Mimir key's call waits for money that its other calls are holding."""
         request, demand = outgoing.request, outgoing.demand(self._config.options.default_output_tokens)
         waits = iter(_WAITS_FOR_MONEY)
@@ -131,3 +131,5 @@ class ModelCalls:
                     self._admission.note_refusal(holder, error, request.headers, request.model)
                     raise RateLimited(str(error), retry_after=5) from None
                 await asyncio.sleep(seconds)
+                if await http.is_disconnected():  # nobody would read what the money bought
+                    raise

@@ -90,4 +90,6 @@ def _first_user_text(turns: object) -> object:
         return turns
     first: Json = next((turn for turn in turns if turn.get("role", "user") == "user" and "tools" not in turn), {})
     content = first.get("content") or first.get("parts")
-    return "".join(str(part.get("text", "")) for part in content) if isinstance(content, list) else content
+    if not isinstance(content, list):
+        return content
+    return "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))

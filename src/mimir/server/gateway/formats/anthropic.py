@@ -84,6 +84,8 @@ class Messages(Format):
         inspection.output_tokens = count(body.get("max_tokens"), "max_tokens", 0)
         inspection.is_fast = body.get("speed", "standard") != "standard"
         inspection.is_in_us = body.get("inference_geo", "global") != "global"
+        if inspection.is_strict and body.get("inference_geo", "global") not in ("global", "us"):
+            inspection.deny(unbounded("inference_geo", "the rates of this region are not known"))
         inspection.writes_cache = False  # unless the request marks something for it
         section(body, "metadata")
         if count(section(body, "thinking").get("budget_tokens"), "thinking.budget_tokens"):
