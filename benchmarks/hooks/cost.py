@@ -61,6 +61,9 @@ def time_hooks(shell: Shell, queries: Sequence[str]) -> dict[str, float]:
         "prompt of three sentences": lambda n: hook(
             agent.prompt(f"Look into {queries[RUNS + n]}. Keep the change small. Run the tests when you are done.")
         ),
+        "prompt of ten sentences": lambda n: hook(
+            agent.prompt(" ".join(f"Look into {query}." for query in queries[-10 * n - 11 : -10 * n - 1]))
+        ),
         "cited file": lambda n: hook(agent.opened("Read", f"src/m{n % CITED_FILES}.py"), "limits/m"),
         "other file": lambda _: hook(agent.opened("Read", "src/plain0.py")),
         "failed command": lambda _: hook(agent.failed("pytest", ERROR), "limits/lock"),
