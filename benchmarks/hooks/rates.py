@@ -1,6 +1,6 @@
 """How often the hook delivers the right memory, and how often it stays silent when it should.
 
-    python -m benchmarks.hooks.rates DATA/stackfaq DATA/cookbook_code
+    python -m benchmarks.hooks.rates DATA/stackfaq DATA/cookbook_docs
 
 Each folder is a question set in BEIR layout. Give none that the threshold was chosen on. Every prompt goes through
 the real `mimir hook` command, as the first of a new session.
@@ -22,8 +22,7 @@ _REMOVED_AT_ONCE = 10  # questions, so that the project keeps most of its memori
 
 def is_right(shell: Shell, case: Case) -> bool:
     event = agent.failed("make check", case.text) if case.is_error else agent.prompt(case.text)
-    paths = agent.note_paths(agent.run_hook(shell, event))
-    return bool(paths & case.answers) if case.answers else not paths
+    return case.is_met_by(agent.note_paths(agent.run_hook(shell, event)))
 
 
 def silence_without_answers(server: Mimir, shell: Shell, cases: Sequence[Case]) -> float:

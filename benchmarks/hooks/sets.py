@@ -19,6 +19,9 @@ class Case(NamedTuple):
     answers: frozenset[str] = frozenset()  # paths; none if the right answer is silence
     is_error: bool = False
 
+    def is_met_by(self, delivered: set[str]) -> bool:
+        return bool(delivered & self.answers) if self.answers else not delivered
+
 
 class LoadedSet(NamedTuple):
     name: str
