@@ -85,7 +85,7 @@ def test_titles_paths_and_citations_tell_things_apart(either):
 @pytest.mark.parametrize(
     ("old", "new", "query"),
     [
-        ("Builds run on Jenkins.", "We moved CI to Woodpecker.", "where do builds run"),
+        ("The docs are hosted on Netlify.", "We moved the documentation site to Cloudflare.", "where are docs hosted"),
         ("Releases are cut by hand on Mondays.", "Releasing is automatic since March.", "how are releases cut"),
     ],
 )

@@ -20,6 +20,11 @@ from mimir.contract.paths import normalize_prefix
 from mimir.contract.repos import repo_key
 from mimir.errors import InvalidUsage
 from mimir.pricing import StreamUsage
+from mimir.search import passages
+from mimir.search.documents import Document
+from mimir.search.index import ProjectIndex
+from mimir.search.ranking import rank
+from mimir.search.snippets import snippet
 from mimir.server.gateway.formats import FORMATS
 from mimir.server.gateway.meter import Meter
 from mimir.server.gateway.progress import Progress
@@ -178,3 +183,14 @@ def gateway_meter(text):
             assert progress.estimated_output() >= 0
             outcomes.append((progress.exact_usage, progress.has_ended))
         assert outcomes[0] == outcomes[1]
+
+
+@target("word¦Word¦kubernetes¦ERR_7¦1.2¦ ¦. ¦\n¦\n\n¦# ¦\n---\n¦```¦-¦=>¦é¦\u0301¦\u00ad¦İ¦ß¦ﷺ¦ال¦ה¦字¦ﾞ¦я¦🚀¦\0")
+def search_text(text):
+    query, index = text[-30:], ProjectIndex()
+    index.put([Document(1, "a/b", text[:20], text[:50], text, 1, False, ())])
+    assert all(0 <= hit.score <= 1 and 0 <= hit.relevance <= 1 for hit in rank([index], query, None))
+    for passage in passages.cut(text[:20], text[:50], text, len):
+        assert 0 <= passage.start <= passage.end <= len(text)
+        if found := snippet(query, text, passage.start, passage.end, 100):
+            assert len(found.text) <= 100 and found.offset < len(text)

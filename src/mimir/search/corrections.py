@@ -1,7 +1,7 @@
 """Moves a newer memory above the older one that it corrects. This is the only place where age affects a search.
 
-A correction in the same words is a near-duplicate. One in other words ("Builds run on Jenkins", then "We moved CI to
-Woodpecker") is recognised by a fitted model, from how close the two are and how much the newer one reads as news.
+A correction in the same words is a near-duplicate. One in other words is recognised by a fitted model, from how
+close the two are and how much the newer one reads as news.
 """
 
 import re
