@@ -41,8 +41,10 @@ def site(postgres, tmp_path_factory):
     with ExitStack() as stack:
         port = stack.enter_context(nginx(folder, *(each.port for each in replicas)))
         provider = stack.enter_context(RealProvider(folder, url := f"http://127.0.0.1:{port}"))
+        # Only one rechecks this often: under load, two could spend the same refresh token within so short a period.
+        replicas[1].configure(oidc_recheck_minutes=0.02)
         for replica in replicas:
-            replica.configure(**provider.settings, oidc_domains="example.com", oidc_recheck_minutes=0.02)
+            replica.configure(**provider.settings, oidc_domains="example.com")
             replica.configure(oauth_client_documents="off")  # or Codex's would be fetched from the internet
             stack.enter_context(replica)
         replicas[0].cli("team", "create", "engineering", "--group", "eng")
