@@ -13,7 +13,7 @@ def test_each_call_leaves_exactly_one_row_and_no_body(any_server, agent):
         ("memory_write", {"path": "A/b", "body": "confidential"}),
         ("memory_write", {"path": "a/b", "body": "confidential", "expected_version": 7}),
         ("memory_search", {"query": "confidential"}),
-        ("memory_read", {"path": 5}),
+        ("memory_read", {"path": [5]}),
         ("memory_forget", {}),
         ("memory_delete", {"path": "a/b"}),
     ]
