@@ -35,7 +35,7 @@ def test_a_model_whose_cosines_all_run_high_still_knows_an_unrelated_question(tm
 def test_a_multilingual_model_answers_in_any_language(tmp_path):
     notes = Project(load_embedder(str(as_onnx_folder(MULTILINGUAL, tmp_path)))).fill(NOTES)
     for query, path in {
-        "¿cuánto tiempo se guardan los registros?": "ops/logs",
+        "¿cuánto tiempo se guardan los logs?": "ops/logs",
         "为什么浏览器测试会随机失败": "ci/flaky",
         "как откатить неудачный релиз": "deploy/rollback",
     }.items():

@@ -21,6 +21,7 @@ _FEEDBACK_SEED = {"cosine": 1.0, "rare_words": 1.0, "coverage": 0.6, "window": 0
 _FEEDBACK_TEMPERATURE = 0.09
 _DISCOUNTED = ("short_coverage", "window", "phrases", "title")
 _RIVALS = 10
+_FEWEST_SEARCHED = 10  # a memory is no likelier to be the answer for being alone in its project
 _MOST_TERMS = 40  # relevance was fitted to queries of up to about this many
 
 
@@ -52,7 +53,7 @@ def relevance_signals(retrieval: Retrieval, signals: Signals, scores: Floats) ->
     """The ranking's signals, and those that say how far a candidate stands out from what chance would bring."""
     search, found = retrieval.search, retrieval.found
     each = np.ones(len(scores))
-    terms, searched = math.log(min(len(search.terms), _MOST_TERMS)), math.log(found.searched + 1)
+    terms, searched = math.log(min(len(search.terms), _MOST_TERMS)), math.log(max(found.searched, _FEWEST_SEARCHED) + 1)
     result = dict(signals) | {
         "behind_best": np.log1p(scores.max() - scores),
         "rivals": np.log(np.exp((scores - scores.max()) / 2).sum()) * each,
@@ -114,6 +115,6 @@ def _rare_words(retrieval: Retrieval) -> Floats:
 
 def _pseudo_relevance_feedback(trust: Floats, gists: Floats) -> Floats:
     """Each candidate's cosine with the trusted candidates, after taking away what all candidates share."""
-    distinctive = unit(gists - gists.mean(axis=0))
+    distinctive = unit(gists - gists.mean(axis=0)) if len(gists) > 1 else gists
     cosines: Floats = distinctive @ (trust @ distinctive)
     return cosines
