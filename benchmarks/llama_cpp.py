@@ -77,7 +77,7 @@ class Checks:
             time.sleep(0.1)
         usage = chat.create(**ASKED, messages=ESSAY, max_tokens=chunks).usage
         used = (usage.prompt_tokens * RATES["input"] + usage.completion_tokens * RATES["output"]) // 10**6
-        is_fair = call["basis"] == "estimated" and used <= call["cost_microdollars"] < call["reserved_microdollars"]
+        is_fair = call["basis"] == "estimated" and used <= call["cost_microdollars"] < 5 * used
         require(is_fair, f"a cut stream that used {used} microdollars is in the ledger as {call}")
         return ["A stream that the caller left", call["basis"], str(call["cost_microdollars"]), str(used)]
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import threading
+import time
 
 import pytest
 
@@ -41,6 +42,18 @@ def test_leaving_after_the_last_word_still_gets_the_true_counts(caller, upstream
     caller.leave_after(b'"stop"', "chat")
     upstream.script.gate.set()
     assert (caller.settled_call().basis, caller.budget().spent_microdollars) == ("exact", upstream.bill)
+
+
+@pytest.mark.parametrize("fields", [{}, {"reasoning_effort": "high"}])
+def test_a_wait_for_the_first_word_is_charged_only_where_the_model_may_reason(caller, upstream, fields):
+    def slow_start():
+        time.sleep(0.1)
+        yield text("Hello")
+
+    upstream.script = Script(raw=(200, {}, slow_start()))
+    caller.ask("chat", stream=True, limit=4000, **fields)
+    output = caller.settled_call().output_tokens
+    assert output >= 23 if fields else output == 3
 
 
 def test_reasoning_that_a_stream_hides_is_estimated_by_its_time(monkeypatch):

@@ -36,7 +36,14 @@ class Attempt:
     """Call `run` for the outcome, and always `close`."""
 
     def __init__(
-        self, outgoing: Outgoing, reservation: Reservation, upstream: Upstream, ledger: Ledger, options: Options
+        self,
+        outgoing: Outgoing,
+        reservation: Reservation,
+        upstream: Upstream,
+        ledger: Ledger,
+        options: Options,
+        *,
+        may_reason: bool,
     ) -> None:
         request = outgoing.request
         self._outgoing = outgoing
@@ -48,7 +55,7 @@ class Attempt:
         self._capture = Capture(request.body, upstream.scrub) if options.capture else None
         self.progress = Progress(
             choices=request.inspection.choices if request.streams else 1,
-            is_thinking=request.format.thinks_unannounced or not request.streams,
+            is_thinking=may_reason and (request.format.thinks_unannounced or not request.streams),
             watch=self._capture.watch if self._capture else None,
         )
         self._output_limit = reservation.output_tokens * request.inspection.choices

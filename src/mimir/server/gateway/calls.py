@@ -30,6 +30,8 @@ class ModelCalls:
         self._config = config = services.spend.config
         self._ledger = services.spend.ledger
         self._admission = Admission(services.spend)
+        entries = (entry.as_listed(config.router.pricing) for entry in config.router.catalog)
+        self._reasoning_entries = {entry.id for entry in entries if "reasoning" in entry.capabilities}
         self._upstreams = {name: Upstream(name, lane, config.provider_key(name)) for name, lane in config.lanes.items()}
 
     async def call(self, format: Format, endpoint: Endpoint, http: Request, send: Send) -> None:
@@ -74,8 +76,7 @@ class ModelCalls:
                 if reply is None:
                     raise
                 continue  # the earlier lane's failure says more than a refusal of its stand-in
-            upstream = self._upstreams[outgoing.target.entry.lane]
-            with closing(Attempt(outgoing, reservation, upstream, self._ledger, self._config.options)) as attempt:
+            with closing(self._attempt(outgoing, reservation)) as attempt:
                 outcome = await attempt.run()
                 if isinstance(outcome, OpenStream):
                     return await relay(attempt, outcome, http.receive, send)
@@ -84,6 +85,12 @@ class ModelCalls:
                 break
         assert reply  # there is always a first candidate, or a refusal
         return await reply.send(send)
+
+    def _attempt(self, outgoing: Outgoing, reservation: Reservation) -> Attempt:
+        entry = outgoing.target.entry
+        may_reason = entry.id in self._reasoning_entries or "reasoning_effort" in outgoing.request.body
+        upstream, options = self._upstreams[entry.lane], self._config.options
+        return Attempt(outgoing, reservation, upstream, self._ledger, options, may_reason=may_reason)
 
     async def _count_tokens(self, holder: Payer | Ticket, admitted: Admitted) -> Reply:
         """Ask the provider, which does this for nothing, so the ledger has no part in it."""
