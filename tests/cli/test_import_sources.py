@@ -44,6 +44,14 @@ def test_a_changed_or_withdrawn_file_is_stale_and_then_updated_or_pruned(ann):
     assert ann.run("check").stdout.startswith("0 stale")
 
 
+def test_a_file_that_needed_an_encoding_is_stale_once_it_changes(ann):
+    ann.put({"owner.md": "Owner: Paweł Łęcki\n".encode("cp1250")})
+    ann.run("ingest", "owner.md", "--encoding", "cp1250")
+    for text, code in (("Owner: Paweł Łęcki\r\n", 0), ("Owner: Michał Łęcki\n", 1)):
+        ann.put({"owner.md": text.encode("cp1250")})
+        ann.run("check", code=code)
+
+
 def test_a_pin_or_kind_neither_detaches_an_import_nor_is_lost(server):
     agent = server.agent()
 

@@ -19,12 +19,26 @@ class Arguments(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=
     pass
 
 
+class Cite(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    file: str
+    quote: str | None = None
+    hash: str | None = None  # of an import's text or of one line, on the citations that a checkout is given to check
+
+
+class Evidence(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What the files must have, and have lost, for an unmerged version of a memory to be true of them."""
+
+    present: Annotated[list[Cite], Meta(max_length=100)] = []
+    absent: Annotated[list[Cite], Meta(max_length=100)] = []
+
+
 class Origin(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Where in git a write comes from."""
 
     commit: Annotated[str, Meta(pattern="^([0-9a-f]{7,64})?$")] = ""
     branch: Annotated[str, Meta(max_length=1000)] = ""
-    unmerged: bool = False  # it rests on code that the default branch does not have
+    base_at: Annotated[int, Meta(ge=0, le=2**40)] = 0  # the commit time of the default branch as fetched, in seconds
+    unmerged: Evidence | None = None  # given if it rests on code that the default branch does not have
 
 
 class Scoped(Arguments, kw_only=True):
@@ -33,12 +47,6 @@ class Scoped(Arguments, kw_only=True):
     origin: Origin | None = None
     # The ids of the branch versions that hold in the caller's checkout. None: the caller has no checkout to ask.
     holding: Annotated[list[Count], Meta(max_length=1000)] | None = None
-
-
-class Cite(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    file: str
-    quote: str | None = None
-    hash: str | None = None  # of an import's text, on the citations that a checkout is given to check
 
 
 class Tree(Scoped, kw_only=True):
@@ -116,6 +124,7 @@ class File(Struct, forbid_unknown_fields=True, omit_defaults=True):
     source: str | None = None  # the file's name in the repository, to be cited
     unmerged: bool = False  # the default branch has another text of this file
     is_ignored: bool = False  # by git, so no checkout can tell whether it has changed
+    hash: Annotated[str, Meta(pattern="^[0-9a-f]{16}$")] | None = None  # of a file that is not Unicode
 
 
 class Ingest(Scoped, kw_only=True):

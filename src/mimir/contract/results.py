@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from mimir.contract.arguments import Cite, Kind, Operation, Role, StaleCite
+from mimir.contract.arguments import Cite, Evidence, Kind, Operation, Role, StaleCite
 
 # Ends a stale memory's line in a digest. Every cited line has room for it within the budget.
 STALE_MARK = " [STALE: the code it cites has changed]"
@@ -21,8 +21,8 @@ class BranchVersion(Part, kw_only=True):
     branch: str
     cites: list[Cite]
     current_cites: list[Cite]
+    evidence: Evidence
     is_own: bool = False  # the caller wrote it
-    is_older: bool = False  # than the current version's text
 
 
 class Result(Part, kw_only=True):
@@ -216,6 +216,8 @@ class Grounds(Result, kw_only=True):
     """What the memory at a path rests on."""
 
     cites: list[Cite] | None  # None: there is no current memory there
+    branch: str = ""  # on which it was written
+    is_newer: bool = False  # than the default branch as the caller has fetched it
 
 
 class Counted(Result, kw_only=True):

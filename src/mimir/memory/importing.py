@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from mimir.access.audit import printable
 from mimir.contract import files, limits
-from mimir.contract.arguments import File
+from mimir.contract.arguments import Cite, Evidence, File, Origin
 from mimir.contract.errors import InvalidParams, ServiceError
 from mimir.contract.files import FileMemory, parse_file
 from mimir.memory import editing
@@ -56,13 +56,14 @@ def version_of(incoming: Incoming, existing: StoredMemory | None) -> StoredMemor
     memory.path = draft.path
     memory.imported = parsed.imported and not incoming.is_edited_export
     memory.source = printable(parsed.source, 2 * limits.PATH_CHARS) if memory.imported and parsed.source else None
-    memory.source_hash = files.text_hash(memory.body) if memory.source and not incoming.file.is_ignored else None
+    is_watched = memory.source and not incoming.file.is_ignored
+    memory.source_hash = (incoming.file.hash or files.text_hash(memory.body)) if is_watched else None
     if parsed.updated_at and not existing and not incoming.is_edited_export:
         memory.updated_at = max(1, clock.to_stored(parsed.updated_at))
     return memory
 
 
-def protection(existing: StoredMemory, incoming: Incoming, source: str | None) -> str | None:
+def protection(existing: StoredMemory, incoming: Incoming, source: str | None, origin: Origin | None) -> str | None:
     """Why an ingest must leave this memory alone, unless it is told to overwrite."""
     if existing.state == "superseded":
         return f"was superseded by {existing.superseded_by}"
@@ -74,7 +75,21 @@ def protection(existing: StoredMemory, incoming: Incoming, source: str | None) -
         return f"was written or edited by {existing.author}"
     if existing.is_live and existing.source and (source != existing.source or source.startswith(UPLOAD)):
         return f"came from another file, {existing.source}"
+    if is_ahead_of(existing, origin) and not incoming.file.unmerged:
+        return "was imported from a newer commit than this checkout has fetched, so pull first"
     return None
+
+
+def is_ahead_of(memory: StoredMemory, origin: Origin | None) -> bool:
+    """Whether an import is of a later state of the repository than the caller knows."""
+    return not (memory.source or "").startswith("outside:") and memory.is_newer_than(origin)
+
+
+def evidence_of(memory: StoredMemory) -> Evidence | None:
+    """An import is true where its file has that text."""
+    if not (memory.source and memory.source_hash):
+        return None
+    return Evidence(present=[Cite(memory.source, hash=memory.source_hash)])
 
 
 def _draft(parsed: FileMemory, file: File, title: str | None, summary: str | None) -> Draft:

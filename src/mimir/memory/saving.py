@@ -9,6 +9,7 @@ from mimir.contract import results
 from mimir.contract.arguments import Cite, Operation, Scoped
 from mimir.contract.errors import Unavailable
 from mimir.memory.branches import store as branches
+from mimir.memory.branches.store import BranchVersion
 from mimir.memory.context import Call
 from mimir.memory.store import records
 from mimir.memory.store.changes import Change, Save
@@ -22,42 +23,46 @@ _UNMERGED = (
     "This rests on code that is not on the default branch yet. Checkouts that have the code get this version; "
     "the others get it once the code is merged."
 )
+_BEHIND = (
+    "This memory is about newer commits than this checkout has fetched, so only checkouts with your code get this "
+    "version. To change it for everyone, pull and write it again."
+)
 
 
-def save_one(change: Change, save: Save, operation: Operation) -> tuple[StoredMemory, results.Written]:
+def save_one(
+    change: Change, save: Save, operation: Operation, parent: BranchVersion | None = None
+) -> tuple[StoredMemory, results.Written]:
     """Makes no version if the memory already says that. Unmerged work is kept beside the current version."""
     live = save.existing if save.existing and save.existing.is_live else None
     written = results.Written(path="", version=0, created=not live, similar=[], redacted=[])
-    if live and live.says_the_same(save.memory):
+    if live and live.says_the_same(save.memory) and not parent:
         saved, written.unchanged = live, True
-    elif live and change.origin.unmerged:
-        branches.keep_beside(change, _without_outdated_quotes(save.memory, live), live, operation)
-        saved, written.unmerged, written.hint = live, True, _UNMERGED
+    elif live and (evidence := change.origin.unmerged):
+        branches.keep_beside(change, _without(save.memory, evidence.absent), live, operation, evidence, parent)
+        saved, written.unmerged, written.hint = live, True, _BEHIND if live.is_newer_than(change.origin) else _UNMERGED
     else:
         [saved] = change.save([save], operation)
         if live:
             written.replaced = results.Replaced(author=live.author, size=live.size, version=live.version)
-    if live and not written.unmerged:
-        branches.drop_overtaken(change, [saved])
+            branches.drop_repeated(change, [saved])
     written.path, written.version = saved.path, saved.version
     return saved, written
 
 
-def starting_point(connection: Connection, current: StoredMemory, scope: Scoped) -> StoredMemory:
-    """The version that a write or edit starts from: for unmerged work, the branch version in the writer's checkout."""
-    if not (scope.origin and scope.origin.unmerged and scope.holding):
-        return current
+def held_version(connection: Connection, current: StoredMemory | None, scope: Scoped) -> BranchVersion | None:
+    """The branch version in the writer's checkout, from which unmerged work starts."""
+    if not (current and scope.origin and scope.origin.unmerged and scope.holding):
+        return None
     # A parallel edit gives that version a new id, so it is found again as the newest on the same branch.
     versions = [each for each in branches.of_memories(connection, [current.id]) if not each.memory.superseded_by]
-    held = (each for each in versions if each.id in scope.holding or each.memory.branch == scope.origin.branch)
-    return next((each.memory for each in held if each.id >= min(scope.holding)), current)
+    held = (each for each in versions if each.id in scope.holding)
+    newer = (each for each in versions if each.id > max(scope.holding))
+    return next(held, None) or next((each for each in newer if (each.memory.branch or "") == scope.origin.branch), None)
 
 
-def _without_outdated_quotes(memory: StoredMemory, current: StoredMemory) -> StoredMemory:
-    """For unmerged work that brought no citations: the quotes that it kept are of the code that it replaces."""
-    if memory.cites != current.cites:
-        return memory
-    return replace(memory, cites=list(dict.fromkeys(Cite(cite.file) for cite in memory.cites)))
+def _without(memory: StoredMemory, lost: list[Cite]) -> StoredMemory:
+    """Drops the quotes of the code that unmerged work replaces, and keeps their files."""
+    return replace(memory, cites=list(dict.fromkeys(Cite(c.file) if c in lost else c for c in memory.cites)))
 
 
 def add_similar(

@@ -4,21 +4,24 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from mimir.agents.client.jsonrpc import Json, tool_call, tool_request, with_arguments
 from mimir.agents.errors import CheckoutError
 from mimir.agents.git.checkout import Checkout
 from mimir.agents.git.default_branch import DefaultBranch
-from mimir.agents.git.unmerged import is_unmerged, judge_versions
+from mimir.agents.git.unmerged import Rewrite, evidence_for, judge_versions
 from mimir.contract.arguments import Cite, Origin
+from mimir.contract.limits import SUPERSEDES
 from mimir.contract.recall import RECALL_TOOL
-from mimir.contract.results import BranchVersion
+from mimir.contract.results import BranchVersion, Grounds
 
 Post = Callable[[Json], Json | None]
 _READS = ("memory_read", "memory_search", "memory_digest", RECALL_TOOL)
-_WRITES = ("memory_write", "memory_edit", "memory_ingest")
+_WRITES = ("memory_write", "memory_edit", "memory_ingest", "memory_prune")
 TOOLS = (*_READS, *_WRITES, "memory_list")
-_TEXT = ("body", "new_body", "find", "append", "cites")  # a pin, kind or label is for every branch
+_NEW_TEXT = ("title", "summary", "body", "new_body", "replace", "append")
+_TEXT = (*_NEW_TEXT, "find", "cites")  # a pin or kind is for every branch
 
 
 def exchange(checkout: Checkout, request: Json, written_cites: list[Cite], post: Post) -> Json | None:
@@ -32,33 +35,53 @@ def exchange(checkout: Checkout, request: Json, written_cites: list[Cite], post:
     return post(request)
 
 
-def _read(checkout: Checkout, request: Json, post: Post) -> tuple[Json | None, list[int]]:
-    """The reply with the versions that hold here, and the ids of those. Any that have been merged become current."""
+def _read(checkout: Checkout, request: Json, post: Post) -> tuple[Json | None, list[BranchVersion]]:
+    """The reply with the versions that hold here, and those versions. Any that have been merged become current."""
     reply = post(with_arguments(request, {"holding": []}))
-    holding: list[int] = []
+    holding: list[BranchVersion] = []
     if versions := _take_versions(reply):
         with suppress(CheckoutError):
-            holding, merged = judge_versions(checkout, DefaultBranch(checkout), versions)
-            if merged:
-                outcome = post(tool_request("memory_merge", {**_scope(request), "ids": merged})) or {}
-                # A reader who may not write still gets the merged text, as a branch version.
-                holding = [*{*holding} - {*merged}] if "result" in outcome else holding
+            holding, merged = judge_versions(checkout, default := DefaultBranch(checkout), versions)
+            if merged:  # a reader who may not write is refused, and still gets the merged text as a branch version
+                post(tool_request("memory_merge", {**_scope(request), "ids": _ids(merged), "origin": _origin(default)}))
             if holding or merged:
-                _take_versions(reply := post(with_arguments(request, {"holding": holding})))
+                left = _take_versions(reply := post(with_arguments(request, {"holding": _ids(holding)})))
+                ids = set(_ids(left))
+                holding = [version for version in holding if version.id in ids]
     return reply, holding
 
 
 def _provenance(checkout: Checkout, request: Json, cites: list[Cite], post: Post) -> Json:
     """The arguments that say where in git a write comes from, and whether the default branch has that code."""
-    tool, arguments = tool_call(request)
-    default, unmerged = DefaultBranch(checkout), False
-    holding: list[int] = []
-    if default.tip and tool != "memory_ingest" and any(arguments.get(name) for name in _TEXT):
-        asking = tool_request("memory_grounds", {**_scope(request), "path": arguments.get("path")})
-        reply, holding = _read(checkout, asking, post)
-        current = msgspec.convert((reply or {}).get("result", {}).get("cites"), list[Cite] | None)
-        unmerged = is_unmerged(checkout, default, cites, current, bool(holding))
-    return {"origin": Origin(default.commit, default.checked_out, unmerged), "holding": holding}
+    arguments = tool_call(request)[1]
+    origin = _origin(default := DefaultBranch(checkout))
+    if not default.tip or not any(arguments.get(name) for name in _TEXT):
+        return {"origin": origin}
+    replaced, holding = [], []
+    for path in (arguments.get("path"), *_superseded(arguments.get("supersedes"))):
+        asking = tool_request("memory_grounds", {**_scope(request), "path": path, "origin": origin})
+        reply, versions = _read(checkout, asking, post)
+        holding.append(versions)
+        if (result := (reply or {}).get("result", {})).get("cites") is not None:
+            replaced.append(msgspec.convert(result, Grounds))
+    text = " ".join(str(arguments.get(name) or "") for name in _NEW_TEXT)
+    evidence = evidence_for(checkout, default, Rewrite(text, cites, replaced, next(iter(holding[0]), None)))
+    return {"origin": replace(origin, unmerged=evidence), "holding": _ids(holding[0])}
+
+
+def _origin(default: DefaultBranch) -> Origin:
+    return Origin(default.commit, default.checked_out, default.committed_at)
+
+
+def _superseded(given: object) -> list[object]:
+    """Reads `supersedes` in the shapes that the server takes."""
+    with suppress(msgspec.DecodeError):
+        given = msgspec.json.decode(given) if isinstance(given, str) and given.startswith("[") else given
+    return list(given[:SUPERSEDES]) if isinstance(given, list | tuple) else [given] if given else []
+
+
+def _ids(versions: list[BranchVersion]) -> list[int]:
+    return [version.id for version in versions]
 
 
 def _take_versions(reply: Json | None) -> list[BranchVersion]:

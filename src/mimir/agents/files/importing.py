@@ -11,7 +11,7 @@ import msgspec
 from mimir.agents.client.api import Client
 from mimir.agents.files.discovery import UNTRACKED, Source, read_note
 from mimir.agents.git.checkout import Checkout
-from mimir.agents.git.citations import ignored_by_git, is_missing, not_fetched
+from mimir.agents.git.citations import ignored_by_git, is_missing, legacy_hash, not_fetched
 from mimir.agents.git.default_branch import DefaultBranch
 from mimir.contract.arguments import Cite, File
 from mimir.contract.errors import TooLarge
@@ -64,6 +64,7 @@ class Import:
                 cited = None if "\\" in name else source.cite_prefix + name  # a citation reads \ as /
                 is_unmerged = not source.cite_prefix and name in self._unmerged
                 note = File(name, read_note(file, self._encoding), cited, is_unmerged, file in self._ignored)
+                note.hash = legacy_hash(file.read_bytes()) if self._encoding else None
                 if not note.body.strip():
                     self._skip(name, "It holds no notes.")
                     continue

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from mimir import redact
@@ -22,6 +23,7 @@ from mimir.contract.text import decode, decode_note
 LARGEST_FILE = 32 * 1024 * 1024
 UNREADABLE = b"\0"
 _MOST_ARGUMENTS = 50
+_LINE_HASH = "line:"
 _ELSEWHERE = re.compile(r"~/|[A-Za-z]{2,}:(?!\d+(?:[-:]\d+)?$)")  # home, a URL, or the `outside:` of an import
 _LINES = re.compile(r"(?::\d+(?:[-:]\d+)?|#[\w-]+)$")
 _ASCII = re.compile(r"[\x00-\x7f]+")
@@ -49,7 +51,28 @@ def judge(cites: list[Cite], data: bytes | None) -> dict[Cite, StaleCite]:
     if data is None:
         return {cite: StaleCite(cite.file, "file_gone") for cite in cites}
     stale = {cite: StaleCite(cite.file, "quote_gone") for cite in _lost_quotes(data, [c for c in cites if c.quote])}
-    return stale | {cite: StaleCite(cite.file, "file_changed") for cite in cites if _has_changed(data, cite.hash)}
+    return stale | {cite: StaleCite(cite.file, "file_changed") for cite in _lost_hashes(data, cites)}
+
+
+def viewable_bytes(checkout: Checkout, names: set[str]) -> dict[str, bytes]:
+    return {name: _read(checkout.root / name) for name in names - ignored_by_git(checkout, names)}
+
+
+def lines_of(data: bytes) -> set[str]:
+    """A text file's lines, whatever their spacing."""
+    return set() if b"\0" in data else {" ".join(line.split()) for line in data.decode(errors="replace").splitlines()}
+
+
+def line_hash(line: str) -> str:
+    return _LINE_HASH + text_hash(line.replace(" ", ""))
+
+
+def legacy_hash(data: bytes) -> str | None:
+    """Identifies a note that is not Unicode, without knowing its encoding. None for any other note."""
+    with suppress(InvalidParams):
+        decode(data)
+        return None
+    return text_hash(redact.scan(without_block(data.decode("latin-1").replace("\r\n", "\n")))[0])
 
 
 def verdict(cites: Iterable[Cite], stale: dict[Cite, StaleCite]) -> list[StaleCite]:
@@ -146,15 +169,21 @@ def _read(file: Path) -> bytes:
         return UNREADABLE
 
 
-def _has_changed(data: bytes, imported: str | None) -> bool:
-    """Whether a file's note is no longer the one with that hash. The hash is of the text with its secrets masked."""
-    if not imported:
-        return False
-    try:
-        text = without_block(decode_note(data))
-    except InvalidParams:
-        return False
-    return text_hash(text) != imported and text_hash(redact.scan(text)[0]) != imported
+def _lost_hashes(data: bytes, cites: list[Cite]) -> list[Cite]:
+    """The citations whose hash is of a line that the file lacks, or of a note that it no longer is."""
+    lost = {cite.hash for cite in cites if cite.hash} if data != UNREADABLE else set()
+    if any(each.startswith(_LINE_HASH) for each in lost):
+        lost -= set(map(line_hash, lines_of(data)))
+    if any(not each.startswith(_LINE_HASH) for each in lost):
+        try:
+            text = without_block(decode_note(data))
+        except InvalidParams:
+            lost.discard(legacy_hash(data) or "")
+        else:
+            lost.discard(text_hash(text))
+            if lost:  # an import's hash is of its text with the secrets masked
+                lost.discard(text_hash(redact.scan(text)[0]))
+    return [cite for cite in cites if cite.hash in lost]
 
 
 def _lost_quotes(data: bytes, cites: list[Cite]) -> list[Cite]:

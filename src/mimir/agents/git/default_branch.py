@@ -10,6 +10,8 @@ from mimir.agents.git.citations import LARGEST_FILE, UNREADABLE, file_name, igno
 from mimir.contract.arguments import Cite, StaleCite
 from mimir.contract.paths import folders_of
 
+_USUAL_NAMES = ("main", "master", "trunk", "develop")
+
 
 class DefaultBranch:
     """How the checkout stands to its default branch, as last fetched. It asks no remote."""
@@ -18,21 +20,24 @@ class DefaultBranch:
         self._checkout = checkout
         remotes = dict.fromkeys([checkout.remote[0] if checkout.remote else "origin", "origin"])
         prefixes = [*(f"refs/remotes/{remote}/" for remote in remotes), "refs/heads/"]
-        listed = checkout.git("for-each-ref", "--format=%(refname) %(objectname) %(symref) %(HEAD)", *prefixes)
-        refs = {ref: fields for ref, *fields in (line.split(" ", 3) for line in listed.splitlines())}
-        current = next((ref for ref, (_, _, mark) in refs.items() if mark == "*"), "")
+        shape = "--format=%(refname) %(objectname) %(symref) %(committerdate:unix) %(HEAD)"
+        listed = checkout.git("for-each-ref", shape, *prefixes)
+        refs = {ref: fields for ref, *fields in (line.split(" ", 4) for line in listed.split("\n") if line)}
+        current = next((ref for ref, (*_, mark) in refs.items() if mark == "*"), "")
         self.checked_out = current.removeprefix("refs/heads/")  # empty if no branch is, or it has no commit
         self.commit = (
             refs[current][0] if current else checkout.git("rev-parse", "-q", "--verify", "HEAD", ok=(0, 1)).strip()
         )
         names = [refs[f"{prefix}HEAD"][1].removeprefix(prefix) for prefix in prefixes if f"{prefix}HEAD" in refs]
         names.append(os.environ.get("CI_DEFAULT_BRANCH", ""))
-        names += [name for name in ("main", "master", "trunk") if any(prefix + name in refs for prefix in prefixes)]
+        names += [name for prefix in prefixes for name in _USUAL_NAMES if prefix + name in refs]
         if not checkout.remote and len(refs) == 1:
             names.append(self.checked_out)
         self.name = next(filter(None, names), "main")
         self.tips = {ref: refs[ref][0] for prefix in prefixes if (ref := prefix + self.name) in refs}
         self.tip = next(iter(self.tips.values()), None)  # the remote's, if it has been fetched
+        fetched = next((ref for ref in self.tips if ref.startswith("refs/remotes/")), None)
+        self.committed_at = int(refs[fetched][2] or 0) if fetched else 0  # in seconds
 
     @property
     def is_worked_on_alone(self) -> bool:
@@ -73,9 +78,11 @@ class DefaultBranch:
         return {name for name in names if any(os.path.lexists(root / each / ".git") for each in folders_of(name))}
 
     def modified_files(self) -> set[str]:
-        """The files that both the branch and the working tree have, with different contents."""
+        """The branch's files that the working tree has changed or does not track."""
         if not self.tip:
             return set()
         return set(
-            records(self._checkout.git("diff", "-z", "--name-only", "--no-renames", "--diff-filter=M", self.tip, "--"))
+            records(
+                self._checkout.git("diff", "-z", "--name-only", "--no-renames", "--diff-filter=DMT", self.tip, "--")
+            )
         )

@@ -54,6 +54,6 @@ def _indexed(connection: Connection, project_id: int, found: dict[int, BranchVer
     for start in range(0, len(ids), 20):  # a few bodies at a time
         index.put(
             Document(-id_, each.path, each.title, each.summary, each.body, each.updated_at, each.imported, ())
-            for id_, each in store.by_id(connection, project_id, ids[start : start + 20])
+            for id_, each, *_ in store.by_id(connection, project_id, ids[start : start + 20])
         )
     return Branches(found, dict(by_memory), index)

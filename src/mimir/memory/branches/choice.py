@@ -54,9 +54,12 @@ class BranchChoice:
                 f"This is the unmerged version from branch {branch_name(memory)}. "
                 f"The default branch has another: read version {memory.version}."
             )
-        recent = max(memory.updated_at, clock.now() - _MENTIONED_FOR)
+        recent = clock.now() - _MENTIONED_FOR
+        # An import of a file as it was before is no news.
         others = [
-            each.memory for each in self._branches.by_memory.get(memory.id, ()) if each.memory.written_at > recent
+            each.memory
+            for each in self._branches.by_memory.get(memory.id, ())
+            if each.memory.written_at > max(recent, memory.updated_at if each.memory.imported else 0)
         ]
         if not others:
             return None
@@ -71,10 +74,10 @@ class BranchChoice:
                 cites=version.checked_cites,
                 current_cites=current.checked_cites,
                 is_own=version.author == self._user,
-                is_older=version.written_at < current.updated_at,
+                evidence=evidence,
             )
             for current in (self._current.values() if self._holding is not None else ())
-            for id_, version in self._branches.by_memory[current.id]
+            for id_, version, _, evidence in self._branches.by_memory[current.id]
         ]
 
 

@@ -133,6 +133,7 @@ class Change:
             "superseded_by": successor,
             "retirement": operation or _RETIREMENTS[state],
             "retired_at": self.now,
+            "base_at": self._base_at(memory),
             "retired_by": self._actor,
             "retired_credential_id": self._action.caller.credential_id,
         }
@@ -195,9 +196,14 @@ class Change:
             version=existing.version + 1 if existing else 1,
             state="live",
             size=len(memory.body.encode()),
+            base_at=self._base_at(existing),
             author=memory.author or self._action.caller.user,
             updated_at=min(self.now, memory.updated_at or self.now),
         )
+
+    def _base_at(self, existing: StoredMemory | None) -> int | None:
+        known = (self.origin.base_at * clock.SECOND, existing.base_at or 0 if existing else 0)
+        return min(max(known), self.now) or None
 
     def _columns(self, memory: StoredMemory) -> dict[str, Any]:
         return {name: value for name, value in asdict(memory).items() if name != "id"} | self._place(memory)

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mimir import redact
 from mimir.contract import limits
-from mimir.contract.arguments import Cite, Kind
+from mimir.contract.arguments import Cite, Evidence, Kind
 from mimir.contract.errors import InvalidParams, InvalidPath
 from mimir.contract.limits import check_size
 from mimir.contract.markdown import describe, one_line
 from mimir.contract.paths import normalize_path, normalize_prefix
 from mimir.memory.store.records import Content, StoredMemory, plain_path
 
+_HASH_CHARS = 32
 _OPTIONS = [name for name in Content.__struct_fields__ if name not in ("title", "summary", "body", "cites")]
 
 
@@ -118,6 +120,16 @@ def clean_file(raw: str) -> str:
     if not segments or ".." in segments or name.startswith("/") or name[1:3] == ":/":
         raise InvalidParams("A cited file is named from the repository's root, as in src/config.py, with no '..'.")
     return "/".join(segments)
+
+
+def clean_evidence(evidence: Evidence) -> Evidence:
+    """Checks its citations as a memory's are checked, and keeps their hashes."""
+
+    def cleaned(cites: list[Cite]) -> list[Cite]:
+        kept = [cite for cite in cites if _masked(cite.quote or "") == (cite.quote or "")]
+        return [replace(_clean_cite(cite), hash=cite.hash and cite.hash[:_HASH_CHARS]) for cite in kept]
+
+    return Evidence(cleaned(evidence.present), cleaned(evidence.absent))
 
 
 def _clean_cite(cite: Cite) -> Cite:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Select, and_, bindparam, literal_column, or_, select
 
 from mimir.contract import results
-from mimir.contract.arguments import Cite, Kind, Operation
+from mimir.contract.arguments import Cite, Kind, Operation, Origin
 from mimir.storage import clock
 from mimir.storage.tables.memory import memories, memory_versions
 
@@ -49,6 +49,7 @@ class StoredMemory(Content):
     stale: results.Staleness | None = None
     commit: str | None = None  # of the checkout in which the text was written
     branch: str | None = None
+    base_at: int | None = None  # the commit time of the newest default branch that any of its writers had fetched
 
     # `Change` fills in the rest.
     id: int = 0
@@ -74,6 +75,10 @@ class StoredMemory(Content):
     @property
     def checked_cites(self) -> list[Cite]:
         return results.with_source_hash(self.cites, self.source, self.source_hash)
+
+    def is_newer_than(self, origin: Origin | None) -> bool:
+        """Whether it was written with commits of the default branch that this checkout has not fetched."""
+        return bool(origin and 0 < origin.base_at * clock.SECOND < (self.base_at or 0) <= clock.now())
 
     def says_the_same(self, other: Content) -> bool:
         return all(getattr(self, name) == getattr(other, name) for name in Content.__struct_fields__)

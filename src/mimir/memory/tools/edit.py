@@ -23,16 +23,18 @@ def edit(call: Call, wanted: arguments.Edit) -> results.Written:
     call.action.path = path = drafts.clean_path(wanted.path)
     with call.read() as connection:
         current = lookup.live(connection, call, call.existing_project(connection, wanted, "write"), path)
-        seen = saving.starting_point(connection, current, wanted)
+        held = saving.held_version(connection, current, wanted)
+        seen = held.memory if held else current
     _require_a_change(wanted)
     lookup.require_version(current, wanted.expected_version)
     draft, passages = _prepare(call, seen, wanted)
     with call.change(wanted) as change:
         current = lookup.live(change.connection, call, change.project, path)
         lookup.require_version(current, wanted.expected_version)
-        if (latest := saving.starting_point(change.connection, current, wanted)) != seen:
+        held = saving.held_version(change.connection, current, wanted)
+        if (latest := held.memory if held else current) != seen:
             draft, passages = _prepare(call, latest, wanted)  # under the lock, no other edit can come between
-        _, written = saving.save_one(change, Save(draft.over(latest), current, passages), "edit")
+        _, written = saving.save_one(change, Save(draft.over(latest), current, passages), "edit", held)
     written.redacted = draft.redacted
     if draft.summary != latest.summary and not wanted.summary and editing.has_own_summary(latest):
         written.hint = (

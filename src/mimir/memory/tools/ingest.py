@@ -43,21 +43,22 @@ def ingest(call: Call, wanted: arguments.Ingest) -> results.Ingested:
                 outcome.unchanged += 1
                 _record_source(change, live, memory)
                 continue
-            if existing and not wanted.overwrite and (why := importing.protection(existing, incoming, memory.source)):
+            why = existing and importing.protection(existing, incoming, memory.source, wanted.origin)
+            if existing and why and not wanted.overwrite:
                 reason = f"{existing.path} {why}. Set `overwrite` to replace it."
                 outcome.skipped.append(Skipped(path=incoming.name, reason=reason))
                 continue
             outcome.written += 1
             if incoming.draft.redacted:
                 outcome.redacted.append(results.Redacted(path=memory.path, lines=incoming.draft.redacted))
-            if live and live.imported and incoming.file.unmerged:
-                branches.keep_beside(change, memory, live, "import")
+            if live and live.imported and incoming.file.unmerged and (evidence := importing.evidence_of(memory)):
+                branches.keep_beside(change, memory, live, "import", evidence)
                 outcome.unmerged += 1
             else:
                 split = passages.get(memory.path) if memory.summary == incoming.draft.summary else None
                 saves.append(Save(memory, existing, split or call.components.model.passages(memory)))
         if saves and (rewritten := [each for each in change.save(saves, "import") if each.version > 1]):
-            branches.drop_overtaken(change, rewritten)
+            branches.drop_repeated(change, rewritten)
         call.action.detail = f"{outcome.written} written, {outcome.unchanged} unchanged, {len(outcome.skipped)} skipped"
     return outcome
 

@@ -31,8 +31,9 @@ def write(call: Call, wanted: arguments.Write) -> results.Written:
     with call.change(wanted, may_create=True) as change:
         existing = records.at_path(change.connection, change.project.id, path)
         _check_expected(call, change, path, existing, wanted.expected_version)
-        memory = draft.over(existing and saving.starting_point(change.connection, existing, wanted))
-        saved, written = saving.save_one(change, Save(memory, existing, passages), "write")
+        held = saving.held_version(change.connection, existing, wanted)
+        memory = draft.over(held.memory if held else existing)
+        saved, written = saving.save_one(change, Save(memory, existing, passages), "write", held)
         written.superseded = [gone for old in obsolete if (gone := _supersede(call, change, old, saved, memory.cites))]
         call.action.detail = f"supersedes {', '.join(written.superseded)}" if written.superseded else None
     written.redacted = draft.redacted
@@ -62,7 +63,7 @@ def _check_expected(call: Call, change: Change, path: str, existing: StoredMemor
 
 
 def _supersede(
-    call: Call, change: Change, path: str, successor: StoredMemory, grounds: list[arguments.Cite]
+    call: Call, change: Change, path: str, successor: StoredMemory, cites: list[arguments.Cite]
 ) -> str | None:
     """The stored path of the memory that this retired, if it was live."""
     memory = records.at_path(change.connection, change.project.id, path)
@@ -74,8 +75,8 @@ def _supersede(
         raise InvalidParams(_ITSELF)
     if not memory.is_live:
         return None
-    if change.origin.unmerged:
-        branches.supersede_on_merge(change, memory, successor.path, grounds)
+    if evidence := change.origin.unmerged:
+        branches.supersede_on_merge(change, memory, successor.path, cites, evidence)
         return None
     change.retire(memory, "superseded", successor.path)
     return memory.path

@@ -18,7 +18,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from mimir.contract.arguments import Cite
+from mimir.contract.arguments import Cite, Evidence
 from mimir.contract.results import Staleness
 from mimir.storage.tables.base import Id, Sorted, Time, identity, metadata, partial_index, reference, required
 
@@ -70,6 +70,7 @@ def _version_columns() -> list[Column[Any]]:
         Column("source_hash", Text),
         Column("commit", Text, quote=True),
         Column("branch", Text),
+        Column("base_at", Time),
         required("body", Text, server_default="?"),  # last, so that SQLite reads the other columns without it
     ]
 
@@ -120,6 +121,8 @@ branch_versions = Table(  # unmerged work, kept beside a memory's current versio
     identity(),
     reference("memory_id", "memories", index=True),
     required("project_id", Id, index=True),
+    required("base_version", Integer),  # of the memory, when this one parted from it
+    required("evidence", Json(Evidence)),
     *_version_columns(),
     sqlite_autoincrement=True,
 )

@@ -18,6 +18,7 @@ def upgrade() -> None:
     for table in ("memories", "memory_versions"):
         for name in _ADDED:
             op.add_column(table, sa.Column(name, sa.Text(), quote=True))
+        op.add_column(table, sa.Column("base_at", sa.BigInteger()))
         _put_body_last(table)
     _record_sources()
     optional_text = ("retirement", "retired_by", "superseded_by", "cites", "stale", *_ADDED)
@@ -26,6 +27,8 @@ def upgrade() -> None:
         sa.Column("id", Id, primary_key=True),
         sa.Column("memory_id", Id, sa.ForeignKey("memories.id", ondelete="CASCADE"), nullable=False),
         sa.Column("project_id", Id, nullable=False),
+        sa.Column("base_version", sa.Integer(), nullable=False),
+        sa.Column("evidence", sa.Text(), nullable=False),
         *(sa.Column(name, sa.Text(), nullable=False) for name in ("state", "kind", "author", "title", "summary")),
         *(sa.Column(name, sa.Boolean(), nullable=False) for name in ("pinned", "imported")),
         *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("updated_at", "written_at")),
@@ -33,7 +36,7 @@ def upgrade() -> None:
         sa.Column("actor", sa.Text(), nullable=False, server_default="?"),
         *(sa.Column(name, Id) for name in ("credential_id", "retired_credential_id")),
         sa.Column("restores", sa.Integer()),
-        sa.Column("retired_at", sa.BigInteger()),
+        *(sa.Column(name, sa.BigInteger()) for name in ("retired_at", "base_at")),
         sa.Column("size", sa.Integer(), nullable=False),
         *(sa.Column(name, sa.Text(), quote=True) for name in optional_text),
         sa.Column("body", sa.Text(), nullable=False, server_default="?"),
