@@ -1,6 +1,5 @@
 """The files that `mimir ingest` takes, and their text."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterator
@@ -14,31 +13,13 @@ from mimir.agents.errors import CheckoutError
 from mimir.agents.git.checkout import Checkout, git, records
 from mimir.agents.setup.instructions import without_block
 from mimir.contract.files import is_export
-from mimir.contract.limits import BODY_BYTES, check_size
+from mimir.contract.limits import BODY_BYTES, FILE_BYTES, check_size
+from mimir.contract.note_files import NOT_A_NOTE, OPENING_BYTES, why_left_out
 from mimir.contract.text import decode_note
 
 UNTRACKED = "untracked"
-_NOTE = re.compile(
-    r"\.(?:md|markdown|mdx|mdc|rst|txt|adoc|asciidoc|org)$|(?:^|/)\.(?:cursor|windsurf|cline|roo)?rules$", re.IGNORECASE
-)
-_NOT_WORTH_IMPORTING = {
-    "licence or boilerplate": re.compile(
-        r"(?:^|/)(?:(?i:(?:un)?licen[cs]e|copying|code[-_]of[-_]conduct|third[-_]?party[-_]?(?:notices|licen[cs]es)"
-        r"|pull_request_template|issue_template)|(?:LICEN[CS]E|COPYING)[-_.][\w.-]+|[A-Z0-9]+[-_]LICEN[CS]E"
-        r"|NOTICES?|AUTHORS|CONTRIBUTORS|PATENTS|COPYRIGHT|OFL)\.\w+$"
-        r"|(?:^|/)(?:LICENSES|ISSUE_TEMPLATE|PULL_REQUEST_TEMPLATE)/"
-    ),
-    "a tool's own file": re.compile(
-        r"(?:^|/)(?:\.obsidian|\.trash|\.stversions|__MACOSX|logseq/(?:bak|version-files|\.recycle)"
-        r"|node_modules|site-packages|[^/]+\.(?:egg|dist)-info)/"
-        r"|(?:^|/)(?:(?:CMakeLists|robots|requirements)\.txt|\._[^/]*|\.#[^/]*)$|\.excalidraw\.md$"
-    ),
-}
-_MAYBE_PACKAGES = re.compile(r"(?:requirements|constraints)(?:[^/]*|/[^/]*)\.txt$")
-_PACKAGE_LINE = re.compile(rb"\s*(?:$|#|-[-a-z]|[\w.\[\],+:/-]+\s*(?:$|[=<>~!]=|[<>;@#\\]))")
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
 _DEPENDENCIES = "node_modules/\n.venv/\nsite-packages/\n"
-_LARGEST_FILE = 5 * BODY_BYTES  # room for UTF-32, and for an export's front matter
 
 
 class Source(NamedTuple):
@@ -103,21 +84,16 @@ def _untracked(folder: Path, *options: str) -> tuple[set[str], set[str]]:
 
 
 def _why_no_note(folder: Path, name: str) -> str | None:
-    if not _NOTE.search(name):
-        return "another repository" if os.path.lexists(folder / name / ".git") else "not a note"
-    if _MAYBE_PACKAGES.search(f"{folder.name}/{name}") and _lists_packages(folder / name):
-        return "not a note"
-    return next((reason for reason, names in _NOT_WORTH_IMPORTING.items() if names.search(name)), None)
+    reason = why_left_out(name, lambda: _opening(folder / name), folder.name)
+    return "another repository" if reason == NOT_A_NOTE and os.path.lexists(folder / name / ".git") else reason
 
 
-def _lists_packages(file: Path) -> bool:
-    """Tells pip's requirements from a product's."""
+def _opening(file: Path) -> bytes:
     with suppress(OSError):
         if file.is_file() and not file.is_symlink():
             with file.open("rb") as opened:
-                lines = opened.read(4096).removeprefix(codecs.BOM_UTF8).replace(b"\0", b"").splitlines()
-            return sum(bool(_PACKAGE_LINE.match(line)) for line in lines if line) >= 0.8 * sum(map(bool, lines))
-    return False
+                return opened.read(OPENING_BYTES)
+    return b""
 
 
 def read_note(file: Path, encoding: str | None = None) -> str:
@@ -129,7 +105,7 @@ def read_note(file: Path, encoding: str | None = None) -> str:
             raise CheckoutError("It is a link. Name the file or folder that it leads to, if you want that imported.")
         if not file.is_file():
             raise CheckoutError("It is not a plain file.")
-        if (size := file.stat().st_size) > _LARGEST_FILE:
+        if (size := file.stat().st_size) > FILE_BYTES:
             check_size("The file", size, BODY_BYTES, "bytes")
         text = decode_note(file.read_bytes(), encoding)
     except OSError as error:

@@ -14,7 +14,7 @@ from starlette.datastructures import ImmutableMultiDict
 
 from mimir.contract.arguments import MAX_INT
 from mimir.contract.errors import InvalidParams
-from mimir.contract.limits import check_size
+from mimir.contract.limits import UPLOAD_NOTES, check_size
 
 Shape = TypeVar("Shape")
 Choice = TypeVar("Choice", bound=str)
@@ -89,7 +89,7 @@ def parse_form(content_type: str, body: bytes) -> tuple[Fields, list[Upload]]:
     def on_file(file: File) -> None:
         file.file_object.seek(0)
         uploads.append(Upload(_text(file.file_name), file.file_object.read()))
-        check_size("The upload", len(uploads), _MOST_FIELDS, "files or more")
+        check_size("The upload", len(uploads), UPLOAD_NOTES, "files or more")
 
     try:
         python_multipart.parse_form({"Content-Type": content_type.encode()}, BytesIO(body), on_field, on_file)

@@ -7,39 +7,38 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from starlette.responses import Response
 
-from mimir.access.audit import printable
 from mimir.contract import limits
-from mimir.contract.arguments import File
 from mimir.contract.errors import InvalidParams
 from mimir.contract.files import export_name, render_export
-from mimir.contract.results import Skipped
-from mimir.contract.text import check_encoding, decode_note
-from mimir.memory.importing import UPLOAD
+from mimir.contract.note_files import NOTE
+from mimir.contract.results import Ingested
+from mimir.contract.text import check_encoding
+from mimir.server.web import unpacking
 from mimir.server.web.downloads import download
 from mimir.server.web.page import Page, Visit
 
+_MOST_LISTED = 200
+
 
 def files(visit: Visit, **outcome: object) -> Response:
-    return visit.render("files.html", limits=limits, **outcome)
+    return visit.render("files.html", limits=limits, note_names=NOTE.pattern, most_listed=_MOST_LISTED, **outcome)
 
 
 def upload(visit: Visit) -> Response:
     if not visit.uploads:
-        raise InvalidParams("Choose at least one file.")
-    limits.check_size("The upload", len(visit.uploads), limits.INGEST_FILES, "files")
-    encoding = visit.form.text("encoding")
-    check_encoding(encoding)
-    readable, skipped = [], []
-    for name, data in visit.uploads:
-        try:
-            readable.append(File(name, decode_note(data, encoding), UPLOAD))
-        except InvalidParams as error:
-            skipped.append(Skipped(path=printable(name, limits.PATH_CHARS), reason=str(error)))
+        raise InvalidParams("Choose at least one file, or a folder that holds notes.")
+    check_encoding(encoding := visit.form.text("encoding"))
     folder, overwrite = visit.form.text("folder"), "overwrite" in visit.form
-    outcome = visit.tool("memory_ingest", files=readable, path_prefix=folder, overwrite=overwrite)
-    outcome.skipped += skipped
+    notes, left_out = unpacking.notes_in(visit.uploads, encoding)
+    outcome = Ingested(written=0, unchanged=0, skipped=[])
+    for batch in unpacking.batches(notes, encoding, outcome.skipped):
+        part = visit.tool("memory_ingest", files=batch, path_prefix=folder, overwrite=overwrite)
+        outcome.written += part.written
+        outcome.unchanged += part.unchanged
+        outcome.skipped += part.skipped
+        outcome.redacted += part.redacted
     visit.project = visit.services.projects.get(visit.caller, visit.project.name)
-    return files(visit, outcome=outcome)
+    return files(visit, outcome=outcome, left_out=left_out)
 
 
 def export(visit: Visit) -> Response:
