@@ -7,8 +7,6 @@ from mimir.contract.agents.snippets import connect_line, instruction_text, manua
 from mimir.contract.errors import NotFound
 from mimir.server.web.page import Page, Visit
 
-_EXAMPLE_REPO = "github.com/OWNER/REPO"
-
 
 def agents(visit: Visit) -> Response:
     return visit.render("agents.html", agents=AGENTS.values())
@@ -17,7 +15,9 @@ def agents(visit: Visit) -> Response:
 def agent(visit: Visit) -> Response:
     if not (chosen := AGENTS.get(visit.params["agent"])):
         raise NotFound(f"There is no page for that agent. There are: {', '.join(AGENTS)}.")
-    projects = {each.name: each for each in visit.services.projects.all(visit.caller) if each.role}
+    projects = {
+        each.name: each for each in visit.services.projects.all(visit.caller) if each.role and not each.is_private
+    }
     project = projects.get(visit.query.text("project"))
     repo, name = (project.repo, None if project.repo else project.name) if project else (None, None)
     return visit.render(
@@ -27,7 +27,7 @@ def agent(visit: Visit) -> Response:
         projects={name: name for name in projects},
         project=project,
         line=connect_line(chosen, visit.origin),
-        config=manual_config(chosen, visit.origin, repo if project else _EXAMPLE_REPO, name),
+        config=manual_config(chosen, visit.origin, repo, name),
         instructions=instruction_text(repo, name),
     )
 
