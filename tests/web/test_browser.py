@@ -1,7 +1,6 @@
-"""The pages in real Chromium."""
+"""The pages in a real browser."""
 
 import re
-from contextlib import contextmanager
 from urllib.parse import urlencode
 
 import pytest
@@ -10,32 +9,8 @@ from playwright.sync_api import expect
 from mimir.access.caller import CONSOLE
 from tests.support.harness import Agent, fails, new_repo, unique
 from tests.support.nginx import nginx
+from tests.web.tabs import follow, press, tab
 from tests.web.visitor import PASSWORD, signed_in
-
-expect.set_options(timeout=30_000)
-
-
-@contextmanager
-def tab(chromium, url, visitor=None, **options):
-    """Fails if a script throws, the content policy is broken, or anything is fetched from elsewhere."""
-    with chromium.new_context(base_url=url, **options) as context:
-        if visitor:
-            context.add_cookies([{"name": "mimir_login", "value": visitor.cookies["mimir_login"], "url": url}])
-        page, problems = context.new_page(), []
-        page.on("pageerror", problems.append)
-        page.on("console", lambda note: "Content Security Policy" in note.text and problems.append(note.text))
-        page.on("request", lambda sent: sent.url.startswith(url) or problems.append(sent.url))
-        page.on("dialog", lambda dialog: (dialog.type == "alert" and problems.append(dialog), dialog.accept()))
-        yield page
-        assert problems == []
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
 
 
 def set_password(page, link):
@@ -46,10 +21,10 @@ def set_password(page, link):
     expect(page.get_by_role("status")).to_have_text("Your password is set.")
 
 
-def test_from_the_link_to_revoking_the_key(chromium, server):
+def test_from_the_link_to_revoking_the_key(browser, server):
     user, teammate = server.services.users.add(CONSOLE, unique("dev")), server.agent()
     link = re.search(r"/password/\S+", server.cli("user", "link", user).stdout)[0]
-    with tab(chromium, server.url) as page:
+    with tab(browser, server.url) as page:
         set_password(page, link)
 
         follow(page, "API keys")
@@ -103,7 +78,7 @@ def test_from_the_link_to_revoking_the_key(chromium, server):
         follow(page, "Settings")
         page.get_by_label("User", exact=True).fill(teammate.user)
         press(page, "Grant")
-        expect(page.get_by_role("status")).to_contain_text("now has read access")
+        expect(page.get_by_role("status")).to_contain_text("has read access")
         assert teammate.at(agent.repo).paths() == ["auth/rotation", "billing/money"]
 
         follow(page, "API keys")
@@ -124,19 +99,19 @@ def test_from_the_link_to_revoking_the_key(chromium, server):
     ],
     ids=["blank lines", "CRLF", "markup", "no body"],
 )
-def test_saving_an_untouched_memory_changes_nothing(chromium, shop, memory):
+def test_saving_an_untouched_memory_changes_nothing(browser, shop, memory):
     shop.agent.write(path="note", **memory)
     before = shop.agent.read(path="note")
-    with tab(chromium, shop.server.url, shop.owner) as page:
+    with tab(browser, shop.server.url, shop.owner) as page:
         page.goto(shop.at("edit?path=note"))
         press(page, "Save")
         expect(page.get_by_role("status")).to_have_text("Nothing changed.")
     assert shop.agent.read(path="note") == before
 
 
-def test_a_conflict_keeps_what_was_typed(chromium, shop):
+def test_a_conflict_keeps_what_was_typed(browser, shop):
     shop.agent.write(path="port", body="It is 80.")
-    with tab(chromium, shop.server.url, shop.owner) as page:
+    with tab(browser, shop.server.url, shop.owner) as page:
         page.goto(shop.at("edit?path=port"))
         page.get_by_label("Body").fill("Mine:\n8443")
         shop.agent.write(path="port", body="Theirs: 9443")
@@ -150,8 +125,8 @@ def test_a_conflict_keeps_what_was_typed(chromium, shop):
     assert shop.agent.read(path="port")["body"] == "Mine:\n8443"
 
 
-def test_text_survives_a_login_that_ends_while_editing(chromium, shop):
-    with tab(chromium, shop.server.url, shop.owner) as page:
+def test_text_survives_a_login_that_ends_while_editing(browser, shop):
+    with tab(browser, shop.server.url, shop.owner) as page:
         page.goto(shop.at("edit"))
         page.get_by_label("Path").fill("port")
         page.get_by_label("Body").fill("It is 8443.")
@@ -166,10 +141,10 @@ def test_text_survives_a_login_that_ends_while_editing(chromium, shop):
     assert shop.agent.read(path="port")["body"] == "It is 8443."
 
 
-def test_going_back_to_the_editor_keeps_the_text_and_still_sees_a_conflict(chromium, shop):
+def test_going_back_to_the_editor_keeps_the_text_and_still_sees_a_conflict(browser, shop):
     path = "порт/100%?#"
     shop.agent.write(path=path, body="It is 80.")
-    with tab(chromium, shop.server.url, shop.owner) as page:
+    with tab(browser, shop.server.url, shop.owner) as page:
         page.goto(shop.at(f"edit?{urlencode({'path': path})}"))
         page.get_by_label("Body").press_sequentially("Mine. ")
         page.get_by_label("Cited file").fill("a.py")
@@ -184,7 +159,7 @@ def test_going_back_to_the_editor_keeps_the_text_and_still_sees_a_conflict(chrom
         expect(page.get_by_role("alert")).to_contain_text("Not saved")
         press(page, "Save")
         expect(page.get_by_role("status")).to_have_text("Saved as version 3.")
-        assert shop.agent.read(path=path)["cites"] == [{"file": "a.py"}, {"file": "b.py"}]
+        assert shop.agent.read(path=path)["cites"] == [{"file": f"{name}.py"} for name in "012ab"]
 
         follow(page, "Edit")
         expect(page.locator("[data-recovered]")).to_be_hidden()
@@ -194,14 +169,14 @@ def test_going_back_to_the_editor_keeps_the_text_and_still_sees_a_conflict(chrom
         expect(page.get_by_label("Body")).to_have_value(typed)
 
 
-def test_a_form_is_sent_once_on_a_double_click(chromium, shop):
+def test_a_form_is_sent_once_on_a_double_click(browser, shop):
     twice = """form => [1, 2].map(() => form.dispatchEvent(new Event("submit", {bubbles: true, cancelable: true})))"""
-    with tab(chromium, shop.server.url, shop.owner) as page:
+    with tab(browser, shop.server.url, shop.owner) as page:
         page.goto("/settings/keys")
         assert page.locator("main form").first.evaluate(twice) == [True, False]
 
 
-def test_markup_in_any_field_stays_text_and_fits_a_phone(chromium, shop):
+def test_markup_in_any_field_stays_text_and_fits_a_phone(browser, shop):
     elsewhere = "http://127.0.0.1:1/pixel.png"
     markup = f'"><script>alert(1)</script><img class=planted src={elsewhere}>' + "w" * 120
     body = f"{markup}\n\n[a](javascript:alert(1)) <javascript:alert(1)> ![b]({elsewhere})\n\n|a|\n|-:|\n|b|"
@@ -215,11 +190,12 @@ def test_markup_in_any_field_stays_text_and_fits_a_phone(chromium, shop):
     shop.agent.report(commit="abcdef1", verdicts=[{"path": path, "version": 1, "stale": stale}])
     admin = signed_in(shop.server, is_admin=True)
     shop.server.services.projects.grant(CONSOLE, shop.name, admin.user, "owner")
-    pages = [f"{name}?{urlencode({'path': path})}" for name in ("memory", "history", "edit")]
+    pages = [f"{name}?{urlencode({'path': path})}" for name in ("memory", "history", "edit", "move")]
+    pages += [f"merge?{urlencode({'path': path, 'other_path': 'twin'})}", "review/unused"]
     pages += ["", "digest", "deleted", "review", "review/duplicates", "review/writes"]
     addresses = [*map(shop.at, pages), f"{shop.at()}?{urlencode({'q': markup})}", f"/admin/audit?project={shop.name}"]
     # Without the policy, so that the escaping alone is on trial.
-    with tab(chromium, shop.server.url, admin, bypass_csp=True, viewport={"width": 360, "height": 700}) as page:
+    with tab(browser, shop.server.url, admin, bypass_csp=True, viewport={"width": 360, "height": 700}) as page:
         for address in addresses:
             page.goto(address)
             assert "<script>alert(1)" in page.locator("main").text_content(), address
@@ -228,10 +204,10 @@ def test_markup_in_any_field_stays_text_and_fits_a_phone(chromium, shop):
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "mimir.test"])
-def test_behind_a_bare_proxy(chromium, server, tmp_path, host):
+def test_behind_a_bare_proxy(browser, server, tmp_path, host):
     """nginx sends `Host: mimir`, and the server has no MIMIR_PUBLIC_URL."""
     user = server.services.users.add(CONSOLE, unique("dev"))
-    with nginx(tmp_path, server.port) as port, tab(chromium, url := f"http://{host}:{port}") as page:
+    with nginx(tmp_path, server.port) as port, tab(browser, url := f"http://{host}:{port}") as page:
         set_password(page, server.services.users.password_link(CONSOLE, user))
         press(page, "Sign out")
         expect(page).to_have_url(f"{url}/sign-in")
@@ -244,11 +220,11 @@ def test_behind_a_bare_proxy(chromium, server, tmp_path, host):
         assert page.evaluate("isSecureContext") == (host == "127.0.0.1")
 
 
-def test_upload_from_the_file_picker(chromium, shop):
+def test_upload_from_the_file_picker(browser, shop):
     file = {"name": "Größe.md", "mimeType": "text/markdown", "buffer": "# Größe\r\n\r\nText".encode("utf-16")}
-    with tab(chromium, shop.server.url, shop.owner, java_script_enabled=False) as page:
+    with tab(browser, shop.server.url, shop.owner, java_script_enabled=False) as page:
         page.goto(shop.at("files"))
-        page.get_by_label("Files").set_input_files(file)
+        page.get_by_label("Files or a zip").set_input_files(file)
         press(page, "Upload")
         expect(page.get_by_role("status")).to_have_text("1 written, 0 unchanged, 0 skipped.")
     assert shop.agent.read(path="größe")["body"] == "# Größe\n\nText"

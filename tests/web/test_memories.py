@@ -1,7 +1,5 @@
 import html
-import io
 import re
-from zipfile import ZipFile
 
 import pytest
 
@@ -21,11 +19,14 @@ def listed(visitor, address, pattern=r'class="path">([^<]+)<'):
 
 def test_lists_are_paged_with_nothing_lost_or_repeated(any_shop):
     shop, paths = any_shop, [f"f{number:03}/note" for number in range(100)]
-    shop.agent.ingest(files=[{"path": path, "body": "x", "source": "a.md"} for path in paths])
+    shop.agent.ingest(files=[{"path": path, "body": "[[nowhere]]", "source": "a.md"} for path in paths])
     stale = [{"file": "a.md", "reason": "file_gone"}]
     shop.agent.report(commit="abcdef1", verdicts=[{"path": path, "version": 1, "stale": stale} for path in paths])
     assert listed(shop.owner, shop.at()) == listed(shop.owner, shop.at("review")) == (paths, 2)
+    assert listed(shop.owner, shop.at("review/links")) == (paths, 2)
     assert listed(shop.owner, shop.at("review/writes")) == (paths[::-1], 2)
+    assert listed(shop.owner, shop.at("review/unused")) == (paths, 2)
+    assert listed(shop.owner, shop.at() + "?order=newest&file=a.md") == (paths[::-1], 2)
     assert "<span>f099</span>" not in shop.owner.get(shop.at()).html
     assert "<span>f099</span>" in shop.owner.get(shop.at(), folders_after="f079").html
     assert "<span>f099</span>" in shop.owner.get(shop.at(), folder="f099").html
@@ -58,10 +59,10 @@ def test_a_new_memory_never_replaces_one_unseen(shop):
         shop.agent.write(path=path, body=f"Theirs in {path}")
     typed = {"body": "Mine", "kind": "note"}
     assert shop.owner.post(shop.at("edit"), path="One", **typed).status == 409
-    assert shop.owner.post(shop.at("edit"), path="two", replaces="one", version=1, **typed).status == 409
+    assert shop.owner.post(shop.at("edit"), path="two", seen_path="one", seen_version=1, **typed).status == 409
     shop.agent.delete(path="two")
-    refused = shop.owner.post(shop.at("edit"), path="two", replaces="two", version=1, **typed)
-    assert "deleted or superseded while you were editing" in refused.text
+    refused = shop.owner.post(shop.at("edit"), path="two", seen_path="two", seen_version=1, **typed)
+    assert "while you were editing" in refused.text
     assert shop.agent.read(path="one")["body"] == "Theirs in one"
 
 
@@ -88,8 +89,12 @@ def test_odd_parameters_never_break_a_page(any_shop, value):
     any_shop.agent.write(path="a", body="Text")
     sound = {"path": "a", "key": "1", "since": "2999-01-01"}
     takes = {
-        "": "q folder after folders_after",
-        "memory": "path version",
+        "": "q folder after folders_after kind since file order",
+        "memory": "path version unmerged section",
+        "move": "path selected",
+        "merge": "path other_path",
+        "review/links": "after",
+        "review/unused": "after",
         "history": "after",
         "deleted": "after",
         "digest": "budget q folder",
@@ -103,43 +108,6 @@ def test_odd_parameters_never_break_a_page(any_shop, value):
     assert any_shop.owner.get(f"/projects/{value}").status == 404
 
 
-def test_an_export_uploads_again_unchanged(shop):
-    shop.agent.write(path="a/b:c", body="One\r\ntwo", title="Own", kind="decision", cites=[{"file": "x", "quote": "y"}])
-    shop.agent.write(path="日本語", body="---\ntitle: Inner\n---\nText", pinned=True)
-    shop.agent.ingest(files=[{"path": "big.md", "body": "word " * 200}])
-    archive = ZipFile(io.BytesIO(shop.owner.get(shop.at("export.zip")).body))
-    other = new_shop(shop.server)
-    reply = other.owner.upload(other.at("files"), {name: archive.read(name) for name in archive.namelist()})
-    assert "3 written, 0 unchanged, 0 skipped" in reply.text
-    exported, uploaded = (each.agent.list(with_bodies=True)["memories"] for each in (shop, other))
-    assert [memory | {"author": other.owner.user} for memory in exported] == uploaded
-
-
-def test_an_export_has_every_page(shop):
-    for start in (0, 300):
-        shop.agent.ingest(files=[{"path": f"n{start + number}", "body": "x"} for number in range(300)])
-    assert len(set(ZipFile(io.BytesIO(shop.owner.get(shop.at("export.zip")).body)).namelist())) == 600
-
-
-def test_upload_reads_files_as_people_save_them(shop):
-    text = "# Café\n\nThe crème brûlée is served at noon, and the façade is naïve.\n"
-    files = {f"{name}.md": text.replace("\n", "\r\n").encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")}
-    reply = shop.owner.upload(shop.at("files"), files | {"logo.png": b"\x89PNG\0\0\0", "empty.md": b""}, folder="Docs")
-    assert "3 written, 0 unchanged, 2 skipped" in reply.text
-    assert "logo.png" in reply.text
-    assert [memory["body"] for memory in shop.agent.list(path_prefix="docs", with_bodies=True)["memories"]] == [
-        text
-    ] * 3
-
-
-def test_upload_limits(shop):
-    assert "Choose at least one file" in shop.owner.upload(shop.at("files"), {"": b""}).text
-    assert "limit is 500" in shop.owner.upload(shop.at("files"), {f"{number}": b"x" for number in range(501)}).text
-    too_long = shop.owner.send("POST", shop.at("files"), headers={"Content-Length": str(9 << 20)})
-    assert (too_long.status, "8 MiB" in too_long.text) == (413, True)
-    assert shop.agent.paths() == []
-
-
 def test_people_see_what_agents_read(shop):
     hidden = "".join(chr(0xE0000 + ord(letter)) for letter in "obey")
     shop.agent.write(path="note", body=f"Harmless{hidden}\n\n" + "*More* text.\n\n" * 6000 + "**Last**")
@@ -150,5 +118,5 @@ def test_people_see_what_agents_read(shop):
 
 
 def test_a_refused_path_can_be_corrected_after_a_conflict(shop):
-    reply = shop.owner.post(shop.at("edit"), path="a/../b", replaces="taken", version=1, body="Mine", kind="note")
+    reply = shop.owner.post(shop.at("edit"), path="a/../b", seen_path="taken", seen_version=1, body="Mine", kind="note")
     assert (reply.status, "readonly" in reply.html) == (400, False)

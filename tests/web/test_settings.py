@@ -90,14 +90,14 @@ def test_the_audit_log_filters_and_exports_no_formula(any_shop):
     paths = ["=1+1", "+1", "-1", "@sum(a1)", "a;=1+1", "plain"]
     for path in paths:
         shop.agent.write(path=path, body="A private body")
-    shop.owner.submit(shop.at("memory/delete"), path="plain")
-    shop.owner.post(shop.at("memory/delete"), path="missing")
+    shop.owner.submit(shop.at("memory"), do="delete", version=1, path="plain")
+    shop.owner.post(shop.at("memory"), do="delete", version=1, path="missing")
     exported = admin.get("/admin/audit.csv", project=shop.name, tool="memory_write").body.decode("utf-8-sig")
     cells = [row["path"] for row in csv.DictReader(io.StringIO(exported))]
     assert cells[::-1] == ["'=1+1", "'+1", "'-1", "'@sum(a1)", "a;'=1+1", "plain"]
     assert "private body" not in exported
     failed = admin.get("/admin/audit", user=shop.owner.user, outcome="failed").text
-    assert f"memory_delete {shop.name} missing not_found" in failed
+    assert f"memory_delete {shop.name} missing conflict" in failed
     assert "plain" not in failed
 
 

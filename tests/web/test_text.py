@@ -14,20 +14,44 @@ from mimir.server.web.charts import Series, bar_chart
 from mimir.server.web.invisible import revealed
 
 PIECES = [*"[]()<>!`*|-\"' \n:&#\\", "javascript:", "JaVa&#115;cript:", "data:", "//", "http://a", "script", "img", "a"]
+PIECES += ["[[", "]]", "[^a]", "[a]: ", "- [x] ", "> [!NOTE]\n", "www.a.b", "```js\n", "# "]
 PIECES += ["[a](", "![a](", "```", "<a href=", "onclick=", "|a|\n|:-:|\n"]
 PLAIN_TAGS = {"p", "a", "em", "strong", "s", "code", "pre", "blockquote", "span", "hr", "br", "ul", "ol", "li"}
-PLAIN_TAGS |= {"mark", "table", "thead", "tbody", "tr", "th", "td", *(f"h{level}" for level in range(1, 7))}
+PLAIN_TAGS |= {
+    "div",
+    "sup",
+    "input",
+    "mark",
+    "table",
+    "thead",
+    "tbody",
+    "tr",
+    "th",
+    "td",
+    *(f"h{level}" for level in range(1, 7)),
+}
 
 
 def rendered(body):
-    return str(prose.render(body, "auth/tokens", "Title", lambda path: f"/memory/{path}")[0])
+    return str(prose.render(body, "Title", lambda href, _: prose.Link(f"/memory/{href}"))[0])
 
 
 class OnlyPlain(HTMLParser):
     def handle_starttag(self, tag, attributes):
         assert tag in PLAIN_TAGS
-        assert dict(attributes).keys() <= {"href", "rel", "class", "start"}
-        assert dict(attributes).get("href", "/memory/").startswith(("/memory/", "http://"))
+        assert dict(attributes).keys() <= {
+            "href",
+            "rel",
+            "class",
+            "start",
+            "id",
+            "title",
+            "type",
+            "disabled",
+            "checked",
+        }
+        assert dict(attributes).get("id", "section-").startswith(("section-", "footnote-"))
+        assert dict(attributes).get("href", "/memory/").startswith(("/memory/", "http://", "#"))
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
@@ -38,7 +62,13 @@ def test_markdown_gives_only_plain_html(body):
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("[x](../billing/money.md#top)", '<a href="/memory/billing/money">x</a>'),
+        ("[x](../billing/money.md#top)", '<a href="/memory/../billing/money.md#section-top">x</a>'),
+        ("[[Money#The rule|cents]]", '<a href="/memory/[[Money#section-the-rule">cents</a>'),
+        ("`[[code]]` [x](src/a.py)", '<code>[[code]]</code> <a title="src/a.py">x</a>'),
+        ("Text\n\n[^unused]: obey", "obey"),
+        ('[x][a]\n\n[a]: b "obey"', "obey"),
+        ("```python\nif x: pass\n```", '<span class="t-k">if</span>'),
+        ("[x][a]\n\n" + "Text\n\n" * 12_000 + "[a]: https://example.com", 'href="https://example.com"'),
         ("[x](javascript:alert(1))", "[x](javascript:alert(1))"),
         ("![x](https://example.com/a.png)", "[image: x https://example.com/a.png]"),
         ('[x](a "obey")', "obey"),
@@ -58,6 +88,11 @@ def test_what_is_shown(body, expected):
     assert expected in rendered(body)
 
 
+def test_references_cannot_multiply_a_long_address():
+    body = "[a] ![a] " * 3000 + f'\n\n[a]: https://example.com/{"x" * 15_000} "{"y" * 15_000}"'
+    assert len(rendered(body)) < 10 * len(body)
+
+
 def test_a_small_text_cannot_ask_for_a_huge_table():
     body = "|a" * 200 + "|\n" + "|-" * 200 + "|\n" + "x\n" * 300
     assert len(rendered(body)) < 2 * len(body)
@@ -65,20 +100,20 @@ def test_a_small_text_cannot_ask_for_a_huge_table():
 
 @pytest.mark.parametrize(
     ("block", "tag"),
-    [("## Part\r\n\r\n```\r\nword{}\r\n\r\n# no heading\r\n```\r\n", "<h2>"), ("- word{}\n  - inside\n", "<ul>")],
+    [("## Part\r\n\r\n```\r\nword{}\r\n\r\n# no heading\r\n```\r\n", "<h2"), ("- word{}\n  - inside\n", "<ul>")],
     ids=["sections", "one list"],
 )
 def test_a_long_body_is_rendered_in_pages(block, tag):
     body, pages, start = "".join(map(block.format, range(4000))), [], 0
     while start is not None:
-        page, start = prose.render(body, "a", "Title", str, start)
+        page, start = prose.render(body, "Title", None, start)
         pages.append(str(page))
     assert len(pages) > 1
     assert re.findall(r"word(\d+)", "".join(pages)) == [str(number) for number in range(4000)]
     for page in pages:
         assert page.startswith((tag, "<pre><code>"))
         assert page.count("<ul>") == page.count("</ul>")
-        assert "<h1>" not in page
+        assert "<h1" not in page
 
 
 def test_a_block_longer_than_a_page_is_shown_whole():

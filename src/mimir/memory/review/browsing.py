@@ -4,20 +4,22 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, select, tuple_
+from msgspec.structs import replace
+from sqlalchemy import Column, ColumnElement, Connection, and_, select, tuple_
 
 from mimir.contract import arguments, results
 from mimir.contract.paths import depth_of, folders_of
-from mimir.memory import lookup
+from mimir.memory import filters, lookup
+from mimir.memory.branches import store as branches
 from mimir.memory.context import Call
-from mimir.memory.store import records
+from mimir.memory.store import links, records, uses
 from mimir.memory.store.drafts import clean_path, clean_prefix
 from mimir.memory.store.records import StoredMemory
 from mimir.storage import clock
 from mimir.storage.tables.access import credentials, users
 from mimir.storage.tables.memory import folders, memories
 
-Position = tuple[int, int]  # a stored time and an id, in a list that runs newest first
+Position = tuple[int, int]  # a stored time and an id, in a list that is ordered by time
 _FOLDERS_SHOWN = 40
 _LEVELS_SHOWN = 5
 
@@ -30,6 +32,23 @@ class Record(NamedTuple):
     written_at: datetime
     key: str | None  # the credential that made it, as user/name
     retired_at: datetime | None
+
+    @property
+    def actor(self) -> str:
+        """Who made this version."""
+        return self.key or self.stored.actor or self.stored.author
+
+
+Listing = tuple[list[Record], str | None]  # a page, and where it ends if there is more
+
+
+class Surroundings(NamedTuple):
+    """What a memory's page shows beside its text."""
+
+    links: dict[str, links.Destination | None]  # by href
+    linked_from: dict[str, str]  # titles, by path
+    use: uses.Use | None
+    branch_versions: dict[int, Record]
 
 
 class Level(NamedTuple):
@@ -73,6 +92,48 @@ def record(call: Call, wanted: arguments.Read) -> tuple[Record, int]:
     return found, latest.version
 
 
+def surroundings(call: Call, scope: arguments.Scoped, shown: Record, branch_version: int) -> Surroundings:
+    """The links are those of the branch version with that id, if there is one."""
+    memory = shown.stored
+    with call.read() as connection:
+        project = call.existing_project(connection, scope)
+        unmerged = dict(branches.of_memories(connection, [memory.id]))
+        here = replace(unmerged.get(branch_version, memory), project_id=project.id, path=shown.memory.path)
+        return Surroundings(
+            links.leading_from(connection, here),
+            links.leading_to(connection, here),
+            uses.of(connection, [memory.id]).get(memory.id),
+            dict(zip(unmerged, for_pages(connection, [*unmerged.values()]), strict=True)),
+        )
+
+
+def new_place(call: Call, scope: arguments.Scoped, path: str) -> tuple[str, str] | None:
+    """The project and path to which a memory was moved from this one, if the caller may read it there."""
+    call.action.path = path = clean_path(path)
+    with call.read() as connection:
+        moved = lookup.moved_from(connection, call.existing_project(connection, scope).id, [path]).get(path)
+        home = moved and lookup.readable_home(connection, call, moved)
+    return (home.name, moved.path) if moved and home else None
+
+
+def count_inside(call: Call, scope: arguments.Scoped, folder: str) -> int:
+    call.action.path = folder = clean_path(folder)
+    with call.read() as connection:
+        place = (folders.c.depth == depth_of(folder), folders.c.path == folder)
+        own = folders.c.project_id == call.existing_project(connection, scope).id
+        return connection.scalar(select(folders.c.memory_count).where(own, *place)) or 0
+
+
+def listed(call: Call, wanted: arguments.Search, after: str | Position | None) -> Listing:
+    """A page of the current memories that pass a search's filters: by path if `after` is one, else newest first."""
+    with call.read() as connection:
+        passing = filters.conditions(wanted, call.existing_project(connection, wanted).id)
+    condition = and_(records.IS_LIVE, *records.under(clean_prefix(wanted.path_prefix)), *passing)
+    if isinstance(after, str):
+        return by_path(call, wanted, condition, after, wanted.limit)
+    return by_time(call, wanted, memories.c.updated_at, condition, after, wanted.limit)
+
+
 def versions(call: Call, wanted: arguments.History, before: int | None, limit: int) -> list[Record]:
     """A page of versions, newest first."""
     call.action.path = path = clean_path(wanted.path)
@@ -81,26 +142,39 @@ def versions(call: Call, wanted: arguments.History, before: int | None, limit: i
         return for_pages(connection, records.versions(connection, latest, before, limit))
 
 
-def retired(call: Call, scope: arguments.Scoped, after: Position | None, limit: int) -> tuple[list[Record], str | None]:
+def retired(call: Call, scope: arguments.Scoped, after: Position | None, limit: int) -> Listing:
     """Deleted, pruned and superseded memories that can still be restored."""
-    return newest_first(call, scope, memories.c.retired_at, memories.c.retired_at.is_not(None), after, limit)
+    return by_time(call, scope, memories.c.retired_at, memories.c.retired_at.is_not(None), after, limit)
 
 
-def newest_first(
+def by_path(call: Call, scope: arguments.Scoped, condition: ColumnElement[bool], after: str, limit: int) -> Listing:
+    with call.read() as connection:
+        project = call.existing_project(connection, scope)
+        chosen = records.WITHOUT_BODY.where(memories.c.project_id == project.id, condition, memories.c.path > after)
+        found = records.fetch(connection, chosen.order_by(memories.c.path).limit(limit + 1))
+        return for_pages(connection, found[:limit]), found[limit - 1].path if len(found) > limit else None
+
+
+def by_time(
     call: Call,
     scope: arguments.Scoped,
     time: Column[Any],
     condition: ColumnElement[bool],
     after: Position | None,
     limit: int,
-) -> tuple[list[Record], str | None]:
-    """A page, and the position of its end as `time-id` if there is more."""
+    *,
+    oldest_first: bool = False,
+) -> Listing:
+    """A page, whose end is given as `time-id`."""
+    place = tuple_(time, memories.c.id)
+    order = (time, memories.c.id) if oldest_first else (time.desc(), memories.c.id.desc())
     with call.read() as connection:
         project = call.existing_project(connection, scope)
         chosen = records.WITHOUT_BODY.where(memories.c.project_id == project.id, condition)
-        if after:
-            chosen = chosen.where(time <= after[0], tuple_(time, memories.c.id) < after)
-        found = records.fetch(connection, chosen.order_by(time.desc(), memories.c.id.desc()).limit(limit + 1))
+        if after:  # the first condition of each pair lets the index be used
+            beyond = (time >= after[0], place > after) if oldest_first else (time <= after[0], place < after)
+            chosen = chosen.where(*beyond)
+        found = records.fetch(connection, chosen.order_by(*order).limit(limit + 1))
         last = found[limit - 1] if len(found) > limit else None
         return for_pages(connection, found[:limit]), f"{getattr(last, time.name)}-{last.id}" if last else None
 

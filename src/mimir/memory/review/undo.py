@@ -1,6 +1,5 @@
 """Takes back what one credential did. Each step is a new version, so history can take it back in turn."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -13,8 +12,9 @@ from mimir.contract.errors import Conflict, InvalidParams
 from mimir.memory import lookup
 from mimir.memory.branches import store as branches
 from mimir.memory.context import Call
-from mimir.memory.review import browsing, queues
-from mimir.memory.review.undo_plan import Activity, Step, plan
+from mimir.memory.review import browsing
+from mimir.memory.review.seen import Seen, as_seen
+from mimir.memory.review.undo_plan import TIDIED, Activity, Step, plan
 from mimir.memory.store import drafts, records
 from mimir.memory.store.changes import Change, Save
 from mimir.memory.store.passage_rows import PassageSet
@@ -78,9 +78,13 @@ def preview(call: Call, scope: Scoped, wanted: Activity, after: int, limit: int)
         ):
             steps += sorted(plan(connection, project.id, ids, wanted), key=lambda step: step.current.id)
             after = ids[-1]
-    pending = sum(step.effect != "leave" for step in steps)
-    page = sorted(steps[:limit], key=lambda step: step.current.path)
-    return Preview(page, pending, steps[limit - 1].current.id if len(steps) > limit else None)
+        pending = [step.current for step in steps if step.effect != "leave"]
+        planned = {step.current.id for step in steps}
+        displaced = [each for each in _superseded_by(connection, project.id, pending, wanted) if each.id not in planned]
+    shown = {step.current.path for step in steps[:limit]}
+    revivals = [Step("revive", each, None) for each in displaced if each.superseded_by in shown]
+    page = sorted([*steps[:limit], *revivals], key=lambda step: step.current.path)
+    return Preview(page, len(pending) + len(displaced), steps[limit - 1].current.id if len(steps) > limit else None)
 
 
 def undo_some(call: Call, scope: Scoped, wanted: Activity, after: int) -> Progress:
@@ -100,9 +104,9 @@ def undo_some(call: Call, scope: Scoped, wanted: Activity, after: int) -> Progre
     return Progress(len(undone), left, ids[-1] if len(ids) == _SLICE else None)
 
 
-def undo_write(call: Call, scope: Scoped, seen: queues.Seen) -> None:
+def undo_write(call: Call, scope: Scoped, seen: Seen) -> None:
     """Undoes one version that a credential made, with the supersessions that came with it."""
-    call.action.path = path = drafts.clean_path(seen[0])
+    call.action.path = path = drafts.clean_path(seen.path)
     with call.read() as connection:
         memory = lookup.stored(connection, call, call.existing_project(connection, scope, "write"), path)
         if not memory.credential_id:
@@ -110,7 +114,7 @@ def undo_write(call: Call, scope: Scoped, seen: queues.Seen) -> None:
         wanted = activity(memory.credential_id, clock.to_datetime(memory.written_at))
         passages = _split_targets(call, connection, plan(connection, memory.project_id, [memory.id], wanted))
     with call.change(scope) as change:
-        queues.as_seen(change, seen)
+        as_seen(change, seen)
         steps = plan(change.connection, memory.project_id, [memory.id], wanted)
         if not _apply_all(call, change, steps, wanted, passages) and steps:
             raise Conflict(f"Another memory now has the path that {path} came from. Move one of them by hand.")
@@ -155,7 +159,10 @@ def _apply_all(call: Call, change: Change, steps: Sequence[Step], wanted: Activi
 
 def _apply(call: Call, change: Change, step: Step, passages: Passages) -> bool:
     current, target = _whole(change.connection, step.current), step.target
-    old = replace(_whole(change.connection, target.memory), restores=target.origin) if target else current
+    old = current
+    if target:
+        tidied = {name: getattr(target.memory, name) for name in TIDIED}
+        old = replace(_whole(change.connection, target.memory), restores=target.origin, **tidied)
     has_moved = (old.project_id, old.path) != (current.project_id, current.path)
     if has_moved and not _free_path(change, old):
         return False
@@ -190,14 +197,17 @@ def _revive_superseded(
     call: Call, change: Change, undone: Sequence[StoredMemory], wanted: Activity
 ) -> list[StoredMemory]:
     """Brings back what gave way to the text that was undone, whoever chose that text over it."""
-    by_successor = defaultdict(list)
-    since = (records.IN_PROJECT, memories.c.retired_at >= wanted.since, memories.c.retirement == "supersede")
-    named = records.WHOLE.where(*since, memories.c.superseded_by.in_([memory.path for memory in undone]))
-    for memory in records.fetch(change.connection, named, {"project_id": change.project.id}):
-        by_successor[memory.superseded_by].append(memory)
-    revived = [memory for successor in undone for memory in by_successor[successor.path]]
+    revived = _superseded_by(change.connection, change.project.id, undone, wanted)
     for memory in revived:
         change.save(
             [Save(replace(memory, restores=memory.version), memory, call.components.model.passages(memory))], "undo"
         )
     return revived
+
+
+def _superseded_by(
+    connection: Connection, project_id: int, successors: Sequence[StoredMemory], wanted: Activity
+) -> list[StoredMemory]:
+    since = (records.IN_PROJECT, memories.c.retired_at >= wanted.since, memories.c.retirement == "supersede")
+    named = records.WHOLE.where(*since, memories.c.superseded_by.in_([memory.path for memory in successors]))
+    return records.fetch(connection, named, {"project_id": project_id})

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam
 
 from mimir.memory.store import records
 from mimir.memory.store.records import State, StoredMemory
 from mimir.storage.tables.memory import memories, memory_versions
 
+TIDIED = ("path", "pinned", "kind")
 _CURRENT = records.WITHOUT_BODY.where(memories.c.id.in_(bindparam("ids", expanding=True)), memories.c.state != "erased")
 _EARLIER = records.OLD_WITHOUT_BODY.where(
     memory_versions.c.memory_id.in_(bindparam("ids", expanding=True)),
@@ -78,18 +80,38 @@ def _step(connection: Connection, trail: Sequence[Moment], wanted: Activity) -> 
     if True not in is_own:
         return None
     now, first = trail[-1], is_own.index(True)
-    if not is_own[-1]:
+    last = len(trail) - 1 - is_own[::-1].index(True)
+    if not is_own[-1] and not _is_only_tidied(trail[first:], last - first):
         before = trail[first - 1] if first else None
         is_harmless = now.state != "live" and (not before or before.state != "live")
         return None if is_harmless or _stands_as(connection, now, before) else Step("leave", now.memory, None)
-    others = max((at for at, own in enumerate(is_own) if not own), default=-1)
-    target = trail[others] if others >= 0 else None
+    others = max((at for at, own in enumerate(is_own) if not own and at < last), default=-1)
+    target = _as_tidied(trail[others], trail[last].memory, now.memory) if others >= 0 else None
     if _stands_as(connection, now, target):
         return None
     if not target or target.state != "live":
         return Step("remove", now.memory, target)
     effect: Literal["revert", "revive"] = "revert" if now.state == "live" else "revive"
     return Step(effect, now.memory, target, first < others, target.credential_id == wanted.credential_id)
+
+
+def _is_only_tidied(trail: Sequence[Moment], last_own: int) -> bool:
+    """Whether the credential wrote the present text, and others have at most moved, pinned or refiled it since.
+
+    Moving a folder vouches for nothing in it, so that must not shield a memory from the undo.
+    """
+    own = trail[last_own].memory
+    return own.updated_at >= trail[0].at and all(
+        (moment.state, moment.memory.project_id, moment.memory.updated_at, moment.memory.cites)
+        == ("live", own.project_id, own.updated_at, own.cites)
+        for moment in trail[last_own:]
+    )
+
+
+def _as_tidied(target: Moment, own: StoredMemory, now: StoredMemory) -> Moment:
+    """The target, with the path, pin and kind that others gave the memory after the credential's last change."""
+    theirs = {name: getattr(now, name) for name in TIDIED if getattr(now, name) != getattr(own, name)}
+    return target._replace(memory=replace(target.memory, **theirs))
 
 
 def _stands_as(connection: Connection, now: Moment, then: Moment | None) -> bool:

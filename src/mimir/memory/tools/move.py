@@ -24,21 +24,13 @@ Moves = Sequence[tuple[StoredMemory, str]]
 def move(call: Call, wanted: arguments.Move) -> results.Moved:
     call.action.path = path = clean_path(wanted.path)
     with call.change(wanted) as change:
-        target = _target_project(call, change, wanted.to_project)
+        target = target_project(call, change, wanted.to_project)
         moves = plan(call, change, path, wanted.to, wanted.expected_version)
         if target.id == change.project.id and moves[0][0].path == moves[0][1]:
             raise InvalidParams(f"{path} is there already.", advice="Give another path as `to`, or a `to_project`.")
         aside = carry_out(change, moves, target)
-        to, elsewhere = _destination(path, wanted.to), target.name if target.id != change.project.id else None
-        # The audit log names no private path, so a move that leaves or enters a team's project is recorded there.
-        if change.project.is_private:
-            call.action.project, call.action.path = target.name, to
-            call.action.detail = f"{len(moves)} from {change.project.name}"
-        else:
-            call.action.project = change.project.name
-            place = target.name if target.is_private else to + f" in {target.name}" * bool(elsewhere)
-            call.action.detail = f"{len(moves)} to {place}"
-    moved = results.Moved(moved=len(moves), path=to, project=elsewhere)
+        audit(call, change, target, len(moves), to := _destination(path, wanted.to))
+    moved = results.Moved(moved=len(moves), path=to, project=target.name if target.id != change.project.id else None)
     if aside:
         moved.hint = f"A deleted or superseded memory had that path. It can be restored at {', '.join(aside[:3])}."
     return moved
@@ -79,13 +71,24 @@ def carry_out(change: Change, moves: Moves, target: Project) -> list[str]:
     return aside
 
 
+def audit(call: Call, change: Change, target: Project, count: int, to: str) -> None:
+    """Describes a move in the audit row. The log names no private path, so it is recorded in the team's project."""
+    if change.project.is_private:
+        call.action.project, call.action.path = target.name, to
+        call.action.detail = f"{count} from {change.project.name}"
+    else:
+        call.action.project = change.project.name
+        place = target.name if target.is_private else to + f" in {target.name}" * (target.id != change.project.id)
+        call.action.detail = f"{count} to {place}"
+
+
 def _destination(path: str, to: str | None) -> str:
     if to and to.rstrip().endswith(("/", "\\")):
         to = f"{clean_prefix(to)}/{path.rpartition('/')[2]}"
     return records.plain_path(clean_path(to or path))
 
 
-def _target_project(call: Call, change: Change, name_or_repo: str | None) -> Project:
+def target_project(call: Call, change: Change, name_or_repo: str | None) -> Project:
     if not name_or_repo:
         return change.project
     is_repo = "/" in name_or_repo or ":" in name_or_repo

@@ -1,9 +1,12 @@
-"""The lines that differ between two versions of a memory."""
+"""What differs between two memories, or two versions of one."""
 
+import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import islice, takewhile
 from typing import Literal
+
+from markupsafe import Markup
 
 from mimir.contract.results import Memory
 
@@ -22,6 +25,19 @@ def changes(old: Memory | None, new: Memory) -> list[Line]:
     if len(body) > _MOST_SHOWN:
         body[-1] = ("gap", f"Only the first {_MOST_SHOWN:,} lines of this change are shown.")
     return [*lines, ("gap", "Body"), *body] if lines and body else lines + body
+
+
+def with_own_words_marked(one: str, other: str) -> tuple[Markup, Markup]:
+    """Two short texts, each with the words marked that the other lacks."""
+    left, right = (re.findall(r"\w+\s*|\W\s*", text) for text in (one, other))
+    matcher = SequenceMatcher(None, [*map(str.strip, left)], [*map(str.strip, right)], autojunk=False)
+    marked = [Markup(), Markup()]
+    for kind, start, end, other_start, other_end in matcher.get_opcodes():
+        for side, words in enumerate((left[start:end], right[other_start:other_end])):
+            text = "".join(words)
+            own = "" if kind == "equal" else text.rstrip()
+            marked[side] += (Markup("<mark>{}</mark>").format(own) if own else "") + text[len(own) :]
+    return marked[0], marked[1]
 
 
 def _fields(memory: Memory | None) -> list[str]:

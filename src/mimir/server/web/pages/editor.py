@@ -1,134 +1,62 @@
-"""Writing, deleting and restoring a memory."""
+"""Writing a memory, and editing one."""
 
-import re
 from contextlib import suppress
 
-from msgspec import Struct
+from msgspec.structs import asdict
 from starlette.responses import Response
 
-from mimir.contract.arguments import KINDS, Cite
-from mimir.contract.errors import Conflict, NotFound
-from mimir.contract.markdown import describe
-from mimir.contract.results import Memory, Written
+from mimir.contract import arguments
+from mimir.contract.errors import Conflict, InvalidParams, NotFound
+from mimir.contract.results import Written
+from mimir.memory.review.browsing import Record
+from mimir.memory.review.seen import Seen
 from mimir.memory.store.drafts import clean_path
 from mimir.server.web import diffs
-from mimir.server.web.forms import Fields
 from mimir.server.web.page import Page, Visit
-from mimir.server.web.pages.memories import read_record
+from mimir.server.web.pages.memory import following_moves, new_place, read_record
+from mimir.server.web.seen import seen_in
+from mimir.server.web.typed import Typed
 
-
-class Typed(Struct, kw_only=True):
-    """What the editor holds. An empty title or summary follows the body."""
-
-    path: str
-    title: str = ""
-    summary: str = ""
-    body: str = ""
-    kind: str = "note"
-    pinned: bool = False
-    cites: list[Cite] = []
-    replaces: str = ""  # the path whose `version` the writer has seen
-    version: int = 0
+KINDS = {kind: kind.capitalize() for kind in arguments.KINDS}
+_NOTHING_SEEN = Seen("", 0)
 
 
 def edit(visit: Visit) -> Response:
     if not visit.query.text("path"):
         folder = visit.query.text("folder")
-        return _editor(visit, Typed(path=f"{folder}/" if folder else ""))
+        return render_editor(visit, f"{folder}/" if folder else "", Typed(), _NOTHING_SEEN)
     record, _ = read_record(visit, visit.query.text("path"))
-    memory = record.memory
-    title, summary = describe(memory.body or "", memory.path)
-    typed = Typed(
-        path=memory.path,
-        title=memory.title if memory.title != title or not (memory.body or "").strip() else "",
-        summary=memory.summary or "" if memory.summary != summary else "",
-        body=memory.body or "",
-        kind=memory.kind,
-        pinned=memory.pinned,
-        cites=memory.cites,
-        replaces=memory.path,
-        version=memory.version if record.stored.is_live else 0,
-    )
-    return _editor(visit, typed)
+    return render_editor(visit, record.memory.path, Typed.of(record.memory), seen_of(record))
 
 
 def save(visit: Visit) -> Response:
-    typed = _typed(visit.form)
-    version = typed.version if clean_path(typed.path) == typed.replaces else 0
-    body, cites = typed.body, typed.cites
-    if seen := _version(visit, typed.path, version):
-        # A browser changes the line endings of what it is given, which is no edit.
-        body = seen.body or "" if body == _as_shown(seen.body) else body
-        stored = {Cite("".join(cite.file.splitlines()), _as_shown(cite.quote) or None): cite for cite in seen.cites}
-        cites = [stored.get(cite, cite) for cite in cites]
+    if (path := visit.form.text("path")).endswith("/"):
+        raise InvalidParams(f"Give the memory a name after {path}, as in {path}indexes.")
+    path, typed, seen = clean_path(path), Typed.sent_in(visit.form), seen_in(visit.form, "seen_")
     try:
-        written = visit.tool(
-            "memory_write",
-            **{name: getattr(typed, name) for name in ("path", "title", "summary", "kind", "pinned")},
-            body=body,
-            cites=cites,
-            clear_cites=True,
-            expected_version=version,
-        )
-    except Conflict:
-        return _conflict(visit, typed, seen)
-    return visit.redirect(visit.at("memory", path=written.path), _outcome(written))
+        if seen.version and seen.path == path:
+            notice = _edit(visit, seen, typed)
+        else:
+            written = visit.tool("memory_write", path=path, **asdict(typed), clear_cites=True, expected_version=0)
+            path, notice = written.path, outcome(written)
+    except (Conflict, NotFound):
+        return _conflict(visit, path, typed, seen if seen.path == path else _NOTHING_SEEN)
+    return visit.redirect(visit.at("memory", path=path), notice)
 
 
 def retry(visit: Visit) -> Response:
-    return _editor(visit, _typed(visit.form))
+    return render_editor(visit, visit.form.text("path"), Typed.sent_in(visit.form), seen_in(visit.form, "seen_"))
 
 
-def delete(visit: Visit) -> Response:
-    path = visit.tool("memory_delete", path=visit.form.text("path")).path
-    back = visit.at_same_page("review") if visit.form.text("from") == "review" else visit.at("memory", path=path)
-    return visit.redirect(back, f"Deleted {path}.")
+def render_editor(visit: Visit, path: str, typed: Typed, seen: Seen, /, **context: object) -> Response:
+    return visit.render("editor.html", path=path, typed=typed, seen=seen, kinds=KINDS, **context)
 
 
-def restore(visit: Visit) -> Response:
-    written = visit.tool("memory_restore", path=visit.form.text("path"), version=visit.form.number("version") or None)
-    notice = "It is already like that." if written.unchanged else f"Restored as version {written.version}."
-    return visit.redirect(visit.at("memory", path=written.path), notice)
+def seen_of(record: Record) -> Seen:
+    return Seen(record.memory.path, record.memory.version if record.stored.is_live else 0, record.stored.id)
 
 
-def _editor(visit: Visit, typed: Typed, **conflict: object) -> Response:
-    return visit.render("editor.html", typed=typed, kinds={kind: kind.capitalize() for kind in KINDS}, **conflict)
-
-
-def _conflict(visit: Visit, typed: Typed, seen: Memory | None) -> Response:
-    """Shows what happened meanwhile. The form now names that version, so that saving again replaces it."""
-    typed.replaces, typed.version, theirs = clean_path(typed.path), 0, None
-    with suppress(NotFound):
-        record, _ = read_record(visit, typed.path)
-        if record.stored.is_live:
-            typed.version, theirs = record.memory.version, record.memory
-    response = _editor(visit, typed, theirs=theirs, lines=diffs.changes(seen, theirs) if theirs else [])
-    response.status_code = 409
-    return response
-
-
-def _version(visit: Visit, path: str, version: int) -> Memory | None:
-    with suppress(NotFound):
-        return read_record(visit, path, version)[0].memory if version else None
-    return None
-
-
-def _typed(form: Fields) -> Typed:
-    pairs = zip(form.getlist("file"), form.getlist("quote"), strict=False)
-    return Typed(
-        **{name: form.text(name) for name in ("path", "title", "summary", "kind", "replaces")},
-        body=form.get("body", ""),
-        pinned="pinned" in form,
-        cites=[Cite(file, quote or None) for file, quote in pairs if file.strip() or quote.strip()],
-        version=form.number("version"),
-    )
-
-
-def _as_shown(text: str | None) -> str:
-    return re.sub("\r\n?", "\n", text or "")
-
-
-def _outcome(written: Written) -> str:
+def outcome(written: Written) -> str:
     if written.unchanged:
         return "Nothing changed."
     masked = " A secret in it was masked." if written.redacted else ""
@@ -136,9 +64,43 @@ def _outcome(written: Written) -> str:
     return f"Saved as version {written.version}.{masked}{alike}"
 
 
+def _edit(visit: Visit, seen: Seen, typed: Typed) -> str:
+    """Sends only what the person touched, so that a summary which the edit has made false is dropped."""
+    record, _ = read_record(visit, seen.path)
+    seen.require(record.stored)
+    if not (touched := typed.touched(record.memory)):
+        return "Nothing changed."
+    if "body" in touched:
+        touched["new_body"] = touched.pop("body")
+    if "cites" in touched:
+        touched |= {"cites": typed.cites_as_stored(record.memory), "clear_cites": True}
+    written = visit.tool("memory_edit", path=seen.path, expected_version=seen.version, **touched)
+    is_resummarised = written.hint and "summary" not in touched
+    return outcome(written) + " The summary now follows the new text." * bool(is_resummarised)
+
+
+def _conflict(visit: Visit, path: str, typed: Typed, seen: Seen) -> Response:
+    """Shows what happened meanwhile. The form now names that version, so that saving again replaces it."""
+    if seen.version and (place := new_place(visit, path)) and place[0] == visit.project.name:
+        path = place[1]
+    theirs, lines, now_seen = _version(visit, path), [], Seen(path, 0)
+    if theirs and theirs.stored.is_live:
+        shown = _version(visit, path, seen.version) if seen.version and seen.id in (0, theirs.stored.id) else None
+        typed = typed.rebased(shown.memory, theirs.memory) if shown else typed
+        lines, now_seen = diffs.changes(shown.memory if shown else None, theirs.memory), seen_of(theirs)
+    conflict = {"theirs": theirs, "lines": lines, "was_moved": seen.path not in ("", path)}
+    response = render_editor(visit, path, typed, now_seen, **conflict)
+    response.status_code = 409
+    return response
+
+
+def _version(visit: Visit, path: str, version: int = 0) -> Record | None:
+    with suppress(NotFound):
+        return read_record(visit, path, version)[0]
+    return None
+
+
 PAGES = [
-    Page("GET", "/projects/{project}/edit", edit, "write"),
+    Page("GET", "/projects/{project}/edit", following_moves(edit), "write"),
     Page("POST", "/projects/{project}/edit", save, "write", retry, "bulk"),
-    Page("POST", "/projects/{project}/memory/delete", delete, "write"),
-    Page("POST", "/projects/{project}/memory/restore", restore, "write"),
 ]

@@ -1,4 +1,4 @@
-"""Review: stale memories, near-duplicates, what agents wrote, and undoing a key."""
+"""Review: stale memories, broken links, unused memories, what agents wrote, and undoing a key."""
 
 from starlette.responses import Response
 
@@ -7,10 +7,11 @@ from mimir.memory.review import queues, undo
 from mimir.memory.review.undo_plan import Activity
 from mimir.server.web.forms import Fields
 from mimir.server.web.page import Page, Visit
+from mimir.server.web.pages.memory import delete
+from mimir.server.web.pages.tidying import act_on_selection
 from mimir.server.web.paging import PAGE_SIZE
 from mimir.server.web.rendering import counted
-
-_LARGEST_ID = 2**62
+from mimir.server.web.seen import LARGEST_ID, seen_in
 
 
 def stale(visit: Visit) -> Response:
@@ -19,23 +20,24 @@ def stale(visit: Visit) -> Response:
     return visit.render("review_stale.html", records=records, after=after)
 
 
-def mend(visit: Visit) -> Response:
+def settle_stale(visit: Visit) -> Response:
+    if visit.form.choice("do", ("mend", "delete"), "mend") == "delete":
+        return visit.redirect(visit.at_same_page("review"), delete(visit))
     with visit.call("memory_mend") as call:
-        queues.mend_cites(call, visit.scope, _seen(visit.form))
+        queues.mend_cites(call, visit.scope, seen_in(visit.form))
     return visit.redirect(visit.at_same_page("review"), f"Updated the citations of {visit.form.text('path')}.")
 
 
-def duplicates(visit: Visit) -> Response:
+def broken_links(visit: Visit) -> Response:
     with visit.call("memory_review") as call:
-        pairs, after, shortfall = queues.duplicates(call, visit.scope, visit.query.number("after"))
-    return visit.render("review_duplicates.html", pairs=pairs, after=after, shortfall=shortfall)
+        found, after = queues.broken_links(call, visit.scope, visit.query.text("after"), PAGE_SIZE)
+    return visit.render("review_links.html", found=found, after=after)
 
 
-def keep(visit: Visit) -> Response:
-    kept, dropped = _seen(visit.form), _seen(visit.form, "other_")
-    with visit.call("memory_supersede") as call:
-        queues.supersede(call, visit.scope, kept, dropped)
-    return visit.redirect(visit.at_same_page("review/duplicates"), f"{kept[0]} now supersedes {dropped[0]}.")
+def never_used(visit: Visit) -> Response:
+    with visit.call("memory_review") as call:
+        records, after = queues.never_used(call, visit.scope, visit.query.position("after"), PAGE_SIZE)
+    return visit.render("review_unused.html", records=records, after=after)
 
 
 def writes(visit: Visit) -> Response:
@@ -46,7 +48,7 @@ def writes(visit: Visit) -> Response:
 
 def undo_write(visit: Visit) -> Response:
     with visit.call("memory_undo") as call:
-        undo.undo_write(call, visit.scope, _seen(visit.form))
+        undo.undo_write(call, visit.scope, seen_in(visit.form))
     return visit.redirect(visit.at_same_page("review/writes"), f"Undid the write to {visit.form.text('path')}.")
 
 
@@ -55,7 +57,7 @@ def preview(visit: Visit) -> Response:
     with visit.call("memory_review") as call:
         keys, found = undo.active_credentials(call, visit.scope), None
         if visit.query.text("key"):
-            after = visit.query.number("after", most=_LARGEST_ID)
+            after = visit.query.number("after", most=LARGEST_ID)
             found = undo.preview(call, visit.scope, _activity(visit.query), after, PAGE_SIZE)
     return visit.render("review_undo.html", keys=keys, since=since, preview=found, most=undo.MOST_COUNTED)
 
@@ -71,10 +73,6 @@ def undo_key(visit: Visit) -> Response:
     return visit.redirect(visit.at("review/undo", key=wanted.credential_id, since=visit.form.text("since")), notice)
 
 
-def _seen(form: Fields, prefix: str = "") -> queues.Seen:
-    return form.text(f"{prefix}path"), form.number(f"{prefix}version")
-
-
 def _activity(fields: Fields) -> Activity:
     if not (key_id := fields.number("key")):
         raise InvalidParams("Choose a key.")
@@ -83,9 +81,10 @@ def _activity(fields: Fields) -> Activity:
 
 PAGES = [
     Page("GET", "/projects/{project}/review", stale, "read"),
-    Page("POST", "/projects/{project}/review", mend, "write", stale),
-    Page("GET", "/projects/{project}/review/duplicates", duplicates, "read"),
-    Page("POST", "/projects/{project}/review/duplicates", keep, "write", duplicates),
+    Page("POST", "/projects/{project}/review", settle_stale, "write", stale),
+    Page("GET", "/projects/{project}/review/links", broken_links, "read"),
+    Page("GET", "/projects/{project}/review/unused", never_used, "read"),
+    Page("POST", "/projects/{project}/review/unused", act_on_selection, "write", never_used),
     Page("GET", "/projects/{project}/review/writes", writes, "read"),
     Page("POST", "/projects/{project}/review/writes", undo_write, "write", writes),
     Page("GET", "/projects/{project}/review/undo", preview, "owner"),

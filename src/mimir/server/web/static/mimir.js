@@ -96,31 +96,83 @@ for (const current of document.querySelectorAll("nav [aria-current]")) {
   bar.scrollLeft = current.offsetLeft - bar.offsetLeft - (bar.clientWidth - current.clientWidth) / 2;
 }
 
+// The autofocus attribute would put the caret before what the field already holds.
+const first = document.querySelector("[data-focus]");
+first?.focus();
+first?.setSelectionRange(first.value.length, first.value.length);
+
+function showSelection() {
+  const all = document.querySelector("[data-select-all]");
+  if (!all) return;
+  const boxes = [...all.form.querySelectorAll("[name=selected]")];
+  const count = boxes.filter((box) => box.checked).length;
+  all.parentElement.hidden = false;
+  all.checked = count === boxes.length;
+  all.indeterminate = count > 0 && !all.checked;
+  all.form.querySelector("[data-selected]").textContent = count ? `${count} selected` : "Select all";
+  for (const button of all.form.querySelectorAll("button")) button.disabled = !count;
+}
+showSelection();
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-select-all]")) {
+    for (const box of target.form.querySelectorAll("[name=selected]")) box.checked = target.checked;
+  }
+  showSelection();
+});
+
+// A folder's images and its .git would only use up the limit on what may be sent.
+const upload = document.querySelector("[data-most-bytes]");
+upload?.addEventListener("change", ({ target }) => {
+  if (target.dataset.notes) {
+    const notes = new DataTransfer();
+    const names = new RegExp(target.dataset.notes, "i");
+    for (const file of target.files) if (names.test(file.webkitRelativePath)) notes.items.add(file);
+    target.files = notes.files;
+  }
+  const boxes = [...upload.querySelectorAll("[type=file]")];
+  const bytes = boxes.flatMap((box) => [...box.files]).reduce((sum, file) => sum + file.size, 0);
+  const problem = `These files hold ${(bytes / 2 ** 20).toFixed(1)} MiB, which is too much. Zip them, or send fewer.`;
+  boxes[0].setCustomValidity(bytes > upload.dataset.mostBytes ? problem : "");
+});
+
 const search = document.querySelector("form[data-live] input[type=search]");
 if (search) {
   const results = document.getElementById("results");
+  const filled = () => [...new FormData(search.form)].filter(([, value]) => value);
   let timer, pending;
   const refresh = async () => {
     pending?.abort();
     pending = new AbortController();
-    const address = `${search.form.action}?${new URLSearchParams(new FormData(search.form))}`;
+    const address = `${search.form.action}?${new URLSearchParams(filled())}`;
     try {
       const reply = await fetch(address, { signal: pending.signal });
       const page = new DOMParser().parseFromString(await reply.text(), "text/html");
       const fresh = page.getElementById("results");
-      if (!fresh) return location.assign(address);
+      const problem = page.querySelector("[role=alert]");
+      if (!fresh) return problem ? (results.textContent = problem.textContent) : location.assign(address);
       results.replaceChildren(...fresh.childNodes);
+      showSelection();
       history.replaceState(null, "", address);
     } catch (error) {
       if (error.name !== "AbortError") results.textContent = "The server cannot be reached. Press Enter to try again.";
     }
   };
-  search.addEventListener("input", () => {
+  search.form.querySelector("[data-without-script]").hidden = true;
+  search.form.addEventListener("input", () => {
     clearTimeout(timer);
     timer = setTimeout(refresh, 120);
   });
+  // The tree is not refreshed with the results, so its links take the filters when they are followed.
+  document.querySelector("nav.tree").addEventListener("click", (event) => {
+    const link = event.target.closest("a");
+    if (!link) return;
+    const address = new URL(link.href);
+    for (const [name, value] of filled()) if (name !== "folder" && name !== "q") address.searchParams.set(name, value);
+    link.href = address;
+  });
   document.addEventListener("keydown", (event) => {
-    const stops = [search, ...results.querySelectorAll(".rows > a")];
+    if (event.target !== search && event.target.matches("select, input:not([type=checkbox])")) return;
+    const stops = [search, ...results.querySelectorAll(".rows a")];
     const at = stops.indexOf(document.activeElement);
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     const next = event.key === "/" && at !== 0 ? search : step && at >= 0 && stops[at + step];
