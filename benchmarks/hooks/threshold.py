@@ -35,7 +35,8 @@ def rates(loaded: LoadedSet) -> Iterator[tuple[str, list[float]]]:
                 with call.read() as connection:
                     projects = call.readable(connection, wanted)
                 matches = best_matches(call, projects, wanted)
-            return [case.is_met_by({m.memory.path for m in clear_matches(matches, limit)}) for limit in THRESHOLDS]
+            delivered = (clear_matches(matches, wanted, limit) for limit in THRESHOLDS)
+            return [case.is_met_by({match.memory.path for match in each}) for each in delivered]
 
         for kind, cases in loaded.cases.items():
             yield kind, [mean(column) for column in zip(*map(outcomes, cases), strict=True)]

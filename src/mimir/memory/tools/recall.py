@@ -19,6 +19,7 @@ from mimir.search.ranking import Hit
 from mimir.search.snippets import snippet
 
 THRESHOLD = 0.25  # docs/recall.md says how it was chosen
+_FOR_ERRORS = 2  # errors resemble one another, and a note on one tends to quote it
 _SHARE_OF_BEST = 0.25  # a match with less of the best one's relevance is left out
 _WHOLE_CHARS = 900
 _MOST_CITING = 60
@@ -43,7 +44,7 @@ def recall(call: Call, wanted: Recall) -> Recalled:
     matches = best_matches(call, projects, wanted)
     labels = {project.id: call.label(project) for project in projects}
     # What was seen keeps its place among the best, or asking twice would bring ever weaker matches.
-    clear = {match.memory.id: match for match in clear_matches(matches)}
+    clear = {match.memory.id: match for match in clear_matches(matches, wanted)}
     candidates = {memory.id: memory for memory in (*(match.memory for match in clear.values()), *citing)}
     seen = set(wanted.seen)
     unseen = [each for each in candidates.values() if seen_key(labels[each.project_id], each.path) not in seen]
@@ -72,10 +73,10 @@ def best_matches(call: Call, projects: Sequence[Project], wanted: Recall) -> lis
     return list(best.values())
 
 
-def clear_matches(matches: Sequence[Match], threshold: float = THRESHOLD) -> list[Match]:
+def clear_matches(matches: Sequence[Match], wanted: Recall, threshold: float = THRESHOLD) -> list[Match]:
     """The best matches, if it is likely enough that one of them answers. Memories that are alike split that chance."""
     best = matches[:MOST_NOTES]
-    if sum(match.hit.relevance for match in best) < threshold:
+    if sum(match.hit.relevance for match in best) < threshold * (_FOR_ERRORS if wanted.errors else 1):
         return []
     return [match for match in best if match.hit.relevance >= _SHARE_OF_BEST * best[0].hit.relevance]
 
