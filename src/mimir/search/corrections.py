@@ -78,7 +78,7 @@ def suspected_corrections(retrieval: Retrieval, signals: Signals, scores: Floats
     return pairs, {
         "alike": cosines[first, second].clip(max=0.5),
         "behind_nearest": cosines.max(axis=1)[first] - cosines[first, second],
-        "crowding": np.sort(cosines, axis=1)[first, -min(_CROWD, len(ranked))],
+        "crowding": np.sort(cosines, axis=1)[first, -min(_CROWD, len(ranked) - 1)],
         "shared_words": np.array([_shared_words(found.entries[one], found.entries[other]) for one, other in pairs]),
         "newer_is_news": news[second].clip(max=0.2),
         "older_is_news": news[first],
