@@ -15,7 +15,7 @@ from mimir.search.weights import Linear, Signals, Weights, fitted
 
 # Two levels of relevance: below the first a hit is weak, and below the second it is not returned.
 _WEAK_BELOW = 0.14
-_FAR_BELOW = 0.001
+_FAR_BELOW = 0.0003
 _NEAR_COSINE = 0.12  # a memory with none of the query's words must be at least this close
 _CLOSEST_FEW = 5  # when every hit is weak, those past this place need the relevance below
 _PLAUSIBLE = 0.008
