@@ -1,8 +1,10 @@
 import pytest
 
+from mimir.access import audit_log
+from mimir.access.audit_log import AuditFilter
 from mimir.access.caller import CONSOLE
 from mimir.contract.errors import Forbidden, NotFound
-from tests.support.harness import fails, new_repo, unique
+from tests.support.harness import ToolError, fails, new_repo, unique, wait_until
 
 TASTE = "I prefer walrus operators and terse commit messages."
 
@@ -79,3 +81,33 @@ def test_the_audit_log_names_no_private_path(server):
     agent.move(path="style", to=path, to_project="@me")
     log = server.cli("audit", "--user", agent.user).stdout
     assert ("memory_read" in log, log.count("memory_move"), path in log) == (True, 2, False)
+
+
+def test_a_call_that_fails_names_no_private_path_either(server):
+    agent, path = server.agent(), unique("job-hunt")
+    agent.write(path="build", body="Run make.")
+    for name in (path, f"{path}-deleted", f"{path}-moved"):
+        agent.write(project="@me", path=name, body=TASTE)
+    agent.delete(project="@me", path=f"{path}-deleted")
+    agent.move(project="@me", path=f"{path}-moved", to="other")
+    agent.delete(project="@me", path="other")
+    failing = [
+        ("move", {"project": "@me", "to": "build", "to_project": agent.repo}),
+        ("write", {"project": "@me", "body": " "}),
+        ("history", {"project": "@me", "cursor": "x"}),
+        ("read", {"version": 9}),
+        ("read", {"path": f"{path}-deleted"}),
+        ("read", {"path": f"{path}-moved"}),
+        ("edit", {"append": "More."}),
+        ("delete", {}),
+        ("history", {}),
+    ]
+    for tool, arguments in failing:
+        with pytest.raises(ToolError):
+            agent.call(f"memory_{tool}", **{"path": path} | arguments)
+
+    def rows():
+        found = audit_log.page(server.services.audit, CONSOLE, AuditFilter(user=agent.user, outcome="failed"), 50)
+        return len(found) == len(failing) and found
+
+    assert [row.tool for row in wait_until(rows, "the audit rows") if path in str(row)] == []

@@ -64,15 +64,20 @@ class Call:
         elif scope.repo:
             key = repo_key(scope.repo)
             if not (found := roles.by_repo(connection, self.caller, key)):
-                self.action.project = printable(key, 200)
+                self.audit_under(printable(key, 200))
         else:
             found = roles.implied(connection, self.caller)
         if not found:
             if role != "read":
                 roles.require_may_create(self.caller)
             return None
-        self.action.project = found.name
+        self.audit_under(found.name)
         return roles.require(connection, self.caller, found, role)
+
+    def audit_under(self, project_name: str) -> None:
+        """Names the audit row's project. A call that has met the private one stays there, which hides its paths."""
+        if self.action.project != PRIVATE_PROJECT:
+            self.action.project = project_name
 
     def existing_project(self, connection: Connection, scope: Scoped, role: Role = "read") -> Project:
         if found := self.project(connection, scope, role):

@@ -85,6 +85,8 @@ def not_here(connection: Connection, call: Call, project: Project, path: str, re
             return NotFound(where_it_went(connection, call, project, path, moved))
         for other in call.also_readable(connection, project):
             if (memory := records.at_path(connection, other.id, path)) and memory.is_live:
+                if other.is_private:
+                    call.audit_under(other.name)
                 return NotFound(
                     f"{path} belongs to the included project {other.name}.", advice="Pass that as `project`."
                 )

@@ -45,8 +45,6 @@ def read(call: Call, wanted: arguments.Read) -> results.Memory:
             linking = list(links.leading_to(connection, latest).items())[:_MOST_BACKLINKS]
             memory.linked_from = [results.Entry(path=other, title=title) for other, title in linking]
     memory.project = call.label(project)
-    if project.is_private:
-        call.action.project = project.name  # so that the audit log leaves its path out
     if version is latest and wanted.level != "L0":
         call.components.uses.count([latest])
     if wanted.level == "L0":
@@ -73,11 +71,15 @@ def _find(
     """The memory, its project, and word of a move. A live one in an included project comes before a retired one."""
     retired = []
     for project in projects:
-        if memory := records.at_path(connection, project.id, path):
+        memory = records.at_path(connection, project.id, path)
+        moved = None if memory else lookup.moved_from(connection, project.id, [path]).get(path)
+        if project.is_private and (memory or moved):
+            call.audit_under(project.name)
+        if memory:
             if memory.is_live:
                 return project, memory, None
             retired.append((project, memory))
-        elif moved := lookup.moved_from(connection, project.id, [path]).get(path):
+        elif moved:
             word = lookup.where_it_went(connection, call, project, path, moved)
             home = lookup.readable_home(connection, call, moved)
             if not home or moved.state not in ("live", "superseded"):

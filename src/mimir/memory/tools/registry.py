@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeVar, get_type_hints
 
-from mimir.contract.arguments import Arguments
+from mimir.access.roles import names_private
+from mimir.contract.arguments import Arguments, Scoped
 from mimir.contract.results import Result
+from mimir.contract.tools import PRIVATE_PROJECT
 from mimir.memory.context import Call
 
 Handler = TypeVar("Handler", bound=Callable[[Call, Any], Result])
@@ -29,6 +31,8 @@ def tool(
 
     def register(handler: Handler) -> Handler:
         def run(call: Call, wanted: Any) -> Result:
+            if isinstance(wanted, Scoped) and names_private(wanted.project):
+                call.audit_under(PRIVATE_PROJECT)  # the handler may fail before it looks the project up
             result = handler(call, wanted)
             result.branch_versions = call.branches.to_judge()
             return result
