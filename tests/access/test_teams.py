@@ -116,3 +116,14 @@ def test_the_access_check_is_one_query(any_server, org):
         event.listen(connection, "before_execute", lambda *call: statements.append(call[1]))
         roles.require(connection, caller, roles.by_repo(connection, caller, member.repo), "write")
     assert len(statements) == 1
+
+
+def test_creating_a_project_by_name_under_the_teams_prefix_leaves_a_former_member_nothing(server, org):
+    member = server.agent(repo=f"{org}/new")
+    services, team = server.services, new_team(server, member)
+    services.teams.grant_prefix(CONSOLE, team, org, "write")
+    services.projects.create(caller_of(server, member), member.user, repo=member.repo)
+    assert member.write(path="rule", body="Ours.")["created"]
+    services.teams.remove(CONSOLE, team, member.user)
+    with fails("forbidden"):
+        member.read(path="rule")

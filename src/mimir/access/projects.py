@@ -94,7 +94,9 @@ class Projects:
                 raise InvalidParams("A project needs a name or a repo.")
             action.project = name
             owner_id = user_id(connection, owner, active=True)
-            _make_owner(connection, self._insert(connection, name, key), owner_id)
+            project_id = self._insert(connection, name, key)
+            if caller.is_admin or not _writes_through_team(connection, project_id, owner_id):
+                _make_owner(connection, project_id, owner_id)
         return name
 
     def create_on_first_write(self, connection: Connection, caller: Caller, key: str) -> Project:
@@ -104,10 +106,7 @@ class Projects:
         if not roles.by_repo(connection, caller, key):
             roles.require_may_claim(connection, caller, key)
             project_id = self._insert(connection, _name_for_repo(connection, key), key)
-            # Someone who writes as a team's member gets nothing of their own, which would outlast the membership.
-            if all(
-                each.role == "read" for each in grants.find(connection, project_id=project_id, user_id=caller.user_id)
-            ):
+            if not _writes_through_team(connection, project_id, caller.user_id):
                 _make_owner(connection, project_id, caller.user_id)
         return roles.named(connection, caller, key)
 
@@ -210,6 +209,11 @@ class Projects:
         if key:
             connection.execute(insert(project_repos).values(repo=key, project_id=project_id))
         return project_id
+
+
+def _writes_through_team(connection: Connection, new_project_id: int, creator_id: int) -> bool:
+    """Whether a prefix grant lets the creator write. If so they get no grant of their own, which would outlast it."""
+    return any(each.role != "read" for each in grants.find(connection, project_id=new_project_id, user_id=creator_id))
 
 
 def _make_owner(connection: Connection, project_id: int, owner_id: int) -> None:
