@@ -4,17 +4,23 @@ import base64
 import json
 import time
 from datetime import timedelta
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
 from joserfc import jwt
 from joserfc.jwk import ECKey, OctKey
+from sqlalchemy import update
 
 from mimir.access.caller import CONSOLE
-from mimir.access.sso.provider import Attempt, Provider
+from mimir.access.sso import rechecks
+from mimir.access.sso.provider import Attempt, Person, Provider
 from mimir.access.sso.rechecks import Rechecks
 from mimir.contract.errors import InvalidParams
+from mimir.server.services import Services
 from mimir.server.settings import Settings
+from mimir.storage import backup
+from mimir.storage.tables.access import identities
 from tests.conftest import DATABASES, new_url
 from tests.support.harness import Server, fails, unique
 from tests.support.identity_providers import StandInProvider
@@ -67,7 +73,7 @@ def companies(request, tmp_path_factory):
                 tmp_path_factory.mktemp("sso"), provider, database_url=new_url(request, database)
             )
             started[database].server.start()
-        provider.is_down = False
+        provider.is_down, provider.refusal = False, "invalid_grant"
         return started[database]
 
     with StandInProvider() as provider:
@@ -150,6 +156,8 @@ def test_an_answer_is_good_once_and_in_its_own_browser(company):
         ({"email": "a@EXAMPLE.org"}, True),
         ({"email_verified": "true"}, True),
         ({"email_verified": None, "xms_edov": True}, True),
+        ({"email_verified": None, "xms_edov": "1"}, True),
+        ({"email_verified": None, "xms_edov": "0"}, False),
         ({"email": "a@elsewhere.net", "groups": ["contractors"]}, True),
         ({"email": None, "groups": "contractors", "name": "李 Ünal/…"}, True),
         ({"email_verified": False}, False),
@@ -252,6 +260,55 @@ def test_leaving_the_allowed_group_ends_password_and_keys_until_they_rejoin(any_
     any_company.provider.people[subject]["groups"] = ["contractors"]
     any_company.recheck()
     assert agent.paths() == []
+
+
+@pytest.mark.parametrize(
+    ("refusal", "is_about_the_person"),
+    [("invalid_grant", True), ("interaction_required", True), ("invalid_client", False)],
+)
+def test_a_refusal_of_the_person_ends_their_access_with_no_grace(company, refusal, is_about_the_person):
+    visitor = company.sign_in(subject := company.hire())
+    company.provider.refusal = refusal
+    del company.provider.people[subject]
+    company.recheck()
+    assert is_in(visitor) != is_about_the_person
+
+
+def test_a_backlog_after_downtime_signs_nobody_out(company, monkeypatch):
+    visitors = [company.sign_in(company.hire()) for _ in range(3)]
+    with company.server.services.database.write() as connection:
+        connection.execute(update(identities).values(confirmed_at=0))
+    answers = company.provider.refreshes  # each takes 20 seconds
+    monkeypatch.setattr(rechecks, "time", SimpleNamespace(monotonic=lambda: 20 * len(answers)))
+    company.recheck()
+    assert all(map(is_in, visitors))
+
+
+def test_a_slash_after_the_issuer_changes_nobody(company):
+    company.sign_in(subject := company.hire())
+    settings = company.server.settings | {"oidc_issuer": f"{company.provider.url}/"}
+    with Services(Settings(**settings)) as services:
+        person = Person(subject, "other", None, "example.com", frozenset())
+        assert services.logins.caller(services.sso.sign_in(person, None, None), None).user == subject
+
+
+def test_no_page_lets_an_admin_become_a_linked_user(company):
+    company.sign_in(subject := company.hire())
+    reply = signed_in(company.server, is_admin=True).post("/admin/users/link", user=subject)
+    assert (reply.status, "/password/" in reply.html) == (409, False)
+
+
+def test_a_user_who_linked_after_a_backup_still_follows_the_provider_once_it_is_restored(any_company, tmp_path):
+    server, subject = any_company.server, any_company.hire()
+    agent = server.agent((veteran := signed_in(server)).user)
+    backup.back_up(server.services.database, tmp_path / "backup.gz")
+    any_company.link(veteran, subject)
+    backup.restore(server.services.database, tmp_path / "backup.gz", replace=True)
+    assert agent.paths() == []
+    del any_company.provider.people[subject]
+    any_company.recheck()
+    with fails("unauthorized", "no longer vouches"):
+        agent.tree()
 
 
 def test_the_provider_cannot_undo_an_admins_disabling(company):

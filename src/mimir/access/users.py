@@ -120,6 +120,9 @@ class Users:
         with self._audit.change(caller, "user_link", name) as (_, connection):
             caller.require_admin()
             target = user_id(connection, name, active=True)
+            # Whoever holds the link becomes the user, with their private memories and without the provider's checks.
+            if caller is not CONSOLE and find_user(connection, name).subject:
+                raise Conflict(f"{name} signs in through the identity provider. Only `mimir user link` overrides that.")
             connection.execute(delete(password_links).where(password_links.c.user_id == target))
             expires_at = clock.now() + LINK_DAYS * clock.DAY
             connection.execute(

@@ -105,6 +105,7 @@ class Revocations:
                 elif rule.absence_revokes and _projects_of(table, restored) <= projects.keys():
                     connection.execute(delete(table).where(*this_row))
                     withheld.rows[table.name] += 1
+        self._keep_later_links(connection, withheld)
         names = {row["id"]: row["name"] for row in _read(connection, access.projects).values()}
         withheld.purged = [
             (names[purge.project_id], purge.path)
@@ -115,6 +116,14 @@ class Revocations:
             record = {"tool": "restore_withheld", "detail": str(withheld), "outcome": "ok", "is_read": False}
             connection.execute(insert(access.audit).values(time=clock.now(), duration_us=0, **record))
         return withheld
+
+    def _keep_later_links(self, connection: Connection, withheld: Withheld) -> None:
+        """Link the users who were linked after the backup, or their passwords and keys would outlive their leaving."""
+        unlinked = {(user["id"],) for user in self._known(connection, access.users)}
+        unlinked -= _read(connection, access.identities).keys()
+        if links := [row for key, row in self._rows[access.identities].items() if key in unlinked]:
+            connection.execute(insert(access.identities), [{**row, "checked_at": 0} for row in links])
+            withheld.rows[access.identities.name] += len(links)
 
     def _known(self, connection: Connection, table: Table) -> list[Mapping[str, Any]]:
         """List the restored rows that the replaced database had too. Another installation's backup has none."""

@@ -17,6 +17,7 @@ class StandInProvider:
     def __init__(self):
         self.key = ECKey.generate_key(parameters={"kid": "first"})
         self.people, self.refreshes, self.is_down = {}, [], False
+        self.refusal = "invalid_grant"
         self._codes = {}
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.provider = self
@@ -60,7 +61,7 @@ class StandInProvider:
             tokens = subject in self.people and self._tokens(self._claims(subject), self.sign, True)
         else:
             tokens = self._codes.pop(form["code"], None)
-        return (200, tokens) if tokens else (400, {"error": "invalid_grant"})
+        return (200, tokens) if tokens else (400, {"error": self.refusal})
 
     def _claims(self, subject):
         now = int(time.time())

@@ -20,6 +20,9 @@ Tokens = Mapping[str, Any]
 _GOOGLE = "accounts.google.com"
 _ENTRA = "login.microsoftonline."
 _TIMEOUT_SECONDS = 10
+_TRUE = (True, "true", "1")  # some providers send a string
+# Entra answers interaction_required when a policy bars the person.
+_REFUSALS = ("invalid_grant", "access_denied", "interaction_required", "login_required", "consent_required")
 
 
 class Person(NamedTuple):
@@ -58,7 +61,7 @@ class Provider:
     def __init__(
         self, issuer: str, client_id: str, client_secret: str, *, scopes: str | None, groups_claim: str
     ) -> None:
-        self.issuer = issuer
+        self.issuer = issuer.rstrip("/")  # or adding a slash to the setting would make everyone a stranger
         self.host = urlsplit(issuer).hostname or issuer
         self._scopes = scopes
         self._groups_claim = groups_claim
@@ -66,7 +69,7 @@ class Provider:
             FrameworkIntegration("oidc"),
             client_id=client_id,
             client_secret=client_secret,
-            server_metadata_url=f"{issuer.rstrip('/')}/.well-known/openid-configuration",
+            server_metadata_url=f"{self.issuer}/.well-known/openid-configuration",
             client_kwargs={"code_challenge_method": "S256", "timeout": _TIMEOUT_SECONDS},
         )
 
@@ -112,7 +115,7 @@ class Provider:
         claims = {**user_info, **signed}
         email = str(claims.get("email") or "")
         is_verified = any(  # xms_edov is Entra's word for it
-            reply.get("email") == email and reply.get(name) in (True, "true")
+            reply.get("email") == email and reply.get(name) in _TRUE
             for reply in (signed, user_info)
             for name in ("email_verified", "xms_edov")
         )
@@ -140,7 +143,7 @@ class Provider:
             yield metadata
         except AuthlibBaseError as error:
             cause = printable(f"{error.error}: {error.description}", 200).rstrip(".: ")
-            if error.error in ("invalid_grant", "access_denied"):
+            if error.error in _REFUSALS:
                 raise GrantRefused(f"The identity provider refused ({cause}). Sign in again.") from None
             log.warning("the identity provider's answer was not accepted: %s", cause)
             raise Unauthorized(f"The identity provider's answer was not accepted ({cause}).") from None

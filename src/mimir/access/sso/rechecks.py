@@ -48,7 +48,7 @@ class Rechecks:
             self._suspend_the_lapsed()
 
     def _recheck_those_due(self) -> None:
-        deadline = time.monotonic() + _ROUND_SECONDS
+        """Goes on for as long as the provider answers, so that a backlog after downtime signs nobody out."""
         now = clock.now()
         due = LINKED.where(
             identities.c.issuer == self._sso.provider.issuer,
@@ -58,11 +58,13 @@ class Rechecks:
         )
         with self._database.read() as connection:
             waiting = connection.execute(due.order_by(identities.c.checked_at)).all()
+        last_answer = time.monotonic()
         for user in waiting:
-            if time.monotonic() > deadline or self._stopped.is_set():
+            if time.monotonic() - last_answer > _ROUND_SECONDS or self._stopped.is_set():
                 break
             with suppress(ServiceError):  # logged where it arose, and tried again after a period
                 self._recheck(user)
+                last_answer = time.monotonic()
 
     def _suspend_the_lapsed(self) -> None:
         lapsed = LINKED.where(users.c.disabled_at.is_(None), identities.c.confirmed_at < clock.now() - self._grace)
