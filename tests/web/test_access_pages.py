@@ -82,6 +82,13 @@ def test_settings_states_what_a_user_can_really_do(shop):
     assert f"{guest} is disabled." in shop.owner.submit(shop.at("settings/grant"), user=guest, role="owner").text
 
 
+def test_settings_offers_no_way_to_share_the_private_project(shop):
+    shop.agent.write(project="@me", path="style", body="Terse.")
+    forms = re.findall(r'action="[^"]*/settings/(\w+)"', shop.owner.get("/projects/@me/settings").html)
+    assert forms == ["purge", "delete"]
+    assert "<option>@me" not in shop.owner.get(shop.at("settings")).html
+
+
 def test_no_page_lets_the_last_active_owner_go(shop, admin):
     shop.owner.submit(shop.at("settings/grant"), user=(gone := shop.server.agent().user), role="owner")
     shop.server.services.users.disable(CONSOLE, gone)

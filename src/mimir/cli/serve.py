@@ -63,7 +63,7 @@ def _own_command() -> str:
 
 def _greet(services: Services, origin: str) -> None:
     log.info("Mimir is starting at %s (MCP at %s/mcp)", origin, origin)
-    if services.users.anyone_can_get_in():
+    if services.settings.oidc_issuer or services.users.anyone_can_get_in():
         return
     mimir = _own_command()
     if not sys.stdout.isatty():  # a log is no place for a key

@@ -18,7 +18,7 @@ def settings(visit: Visit) -> Response:
     projects = visit.services.projects
     found = projects.settings(visit.caller, visit.project.name)
     taken = {visit.project.name, *found.includes}
-    others = [each.name for each in projects.all(visit.caller) if each.name not in taken]
+    others = [each.name for each in projects.all(visit.caller) if each.name not in taken and not each.is_private]
     people, after = page_of(visit, reach.in_project(visit.services.audit, visit.caller, visit.project.name))
     return visit.render(
         "project_settings.html",
