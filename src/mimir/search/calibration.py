@@ -20,12 +20,14 @@ _TRANSLATED_SHARE = 0.6
 class Calibration(msgspec.Struct, frozen=True):
     """How to read one model's vectors. The defaults leave them as they are."""
 
-    change_direction: Floats  # from plain statements towards announcements of a change
     query_centre: Floats | float = 0.0
     document_centre: Floats | float = 0.0
     scale: float = 1.0
     offset: float = 0.0
     multilingual: bool = False
+    # From plain statements towards announcements of a change. Only the default model has one, since the weights that
+    # judge corrections do not carry over to others.
+    change_direction: Floats | None = None
 
 
 def calibrate(encoder: Encoder, prompts: Prompts) -> Calibration:
@@ -38,8 +40,7 @@ def calibrate(encoder: Encoder, prompts: Prompts) -> Calibration:
     translated = np.vecdot(unit(translations - query_centre), unit(queries - query_centre)[: len(translations)])
     multilingual = bool(translated.mean() > _TRANSLATED_SHARE * related)
     offset = UNRELATED_COSINE - scale * unrelated
-    direction = change_direction(encoder, prompts)
-    return Calibration(direction, query_centre, document_centre, scale, offset, multilingual)
+    return Calibration(query_centre, document_centre, scale, offset, multilingual)
 
 
 def change_direction(encoder: Encoder, prompts: Prompts) -> Floats:

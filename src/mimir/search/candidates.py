@@ -22,7 +22,6 @@ POOL = 30  # from each index, by keyword and again by meaning
 _KEPT = 40
 _KEYWORD_WEIGHT = 0.35  # beside the cosine, in choosing which to keep
 _GIST_PASSAGES = 3
-_NO_MODEL = Calibration(np.zeros(0))
 
 
 class Scope(msgspec.Struct, frozen=True):
@@ -93,7 +92,7 @@ def retrieve(
     rough += exactness(query, search, found)
     ids = np.array([entry.id for entry in found.entries])
     kept = found.take(np.lexsort((ids, found.sources, -rough))[: max(_KEPT, limit)])
-    return Retrieval(query, search, vectors, embedder.calibration if embedder else _NO_MODEL, kept)
+    return Retrieval(query, search, vectors, embedder.calibration if embedder else Calibration(), kept)
 
 
 def exactness(query: Query, search: KeywordSearch, found: Candidates) -> Floats:

@@ -65,13 +65,14 @@ def suspected_corrections(retrieval: Retrieval, signals: Signals, scores: Floats
     """Pairs of a leading short memory and a newer one behind it, with the signals that the model weighs for each."""
     found, ranked = retrieval.found, np.argsort(-scores, kind="stable")[:_CHALLENGERS]
     short = np.array([found.entries[row].length <= CORRECTION_WORDS for row in ranked.tolist()])
-    if not retrieval.vectors or not short[:_LEADERS].any():
+    direction = retrieval.calibration.change_direction
+    if not retrieval.vectors or direction is None or not short[:_LEADERS].any():
         return [], {}
     gists = found.gists[ranked]
     cosines = np.vecdot(gists[:_LEADERS, None], gists)
     np.fill_diagonal(cosines, 0)
     possible = _may_win(retrieval, signals, ranked, _LEADERS) & short[:_LEADERS, None] & short
-    news = gists @ retrieval.calibration.change_direction
+    news = gists @ direction
     first, second = (possible & (cosines >= _LEAST_COSINE) & (news >= _LEAST_NEWS)).nonzero()
     older, newer = ranked[first], ranked[second]
     pairs = list(zip(older.tolist(), newer.tolist(), strict=True))

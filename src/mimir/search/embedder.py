@@ -48,7 +48,7 @@ class Embedder:
         self._prompts = prompts
         self.knows = encoder.knows
         if encoder.fingerprint == _DEFAULT_FINGERPRINT and prompts == Prompts():
-            self.calibration = Calibration(np.array(fitted().change_direction, np.float32))
+            self.calibration = Calibration(change_direction=np.array(fitted().change_direction, np.float32))
             identity = encoder.fingerprint
         else:
             self.calibration = calibrate(encoder, prompts)

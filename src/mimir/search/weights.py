@@ -39,7 +39,7 @@ class Weights(msgspec.Struct, frozen=True):
     hybrid: Ranker
     keywords_only: Ranker
     correction: Linear
-    change_direction: list[float]  # of the default model, which so need not embed the probes when it loads
+    change_direction: list[float]  # of the default model
 
 
 @functools.cache
