@@ -27,7 +27,8 @@ _MOST_MARKED_WORDS = 16
 _OUTSIDE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _SCHEME = re.compile(r"[\w+.-]*:|//")
 _WIKI_LINK = re.compile(r"\[\[([^\[\]|\n]{1,500}+)(?:\|([^\[\]\n]{0,500}+))?\]\]")
-_LONG_RUN = re.compile(r"(?<![^ \n])[^ \n]{1000}")  # footnotes and autolinks take quadratic time in one
+# Footnotes and autolinks take quadratic time in a long run without a space.
+_LONG_RUN = re.compile(r"(?<![^ \n])[^ \n]{1000}|\[\^[^ \n\]]{60}")
 _HEADING = re.compile(r"^#{1,6} +(.{1,300})", re.MULTILINE)
 _DEFINITION = re.compile(r"^\[[^\[\]\n^]{1,200}+\]:.+", re.MULTILINE)
 
