@@ -14,7 +14,7 @@ def tab(browser, url, visitor=None, **options):
         if visitor:
             context.add_cookies([{"name": "mimir_login", "value": visitor.cookies["mimir_login"], "url": url}])
         page, problems = context.new_page(), []
-        page.on("pageerror", problems.append)
+        page.on("pageerror", lambda error: problems.append(error))
         page.on(
             "console",
             lambda note: "Content Security Policy" in note.text.replace("-", " ") and problems.append(note.text),

@@ -1,11 +1,18 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from hypothesis import HealthCheck, example, given, settings
+import pytest
+from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
+from playwright.sync_api import expect
+from sqlalchemy import update
 
 from mimir.access.caller import CONSOLE
+from mimir.storage.clock import DAY
+from mimir.storage.tables.memory import memories
 from tests.support.harness import ToolError, unique
+from tests.web.conftest import new_shop
+from tests.web.tabs import expect_notice, press
 
 
 def rogue_of(shop):
@@ -22,6 +29,9 @@ def state(agent, paths):
     for path in paths:
         try:
             memory = agent.read(path=path)
+            if memory["path"] != path:  # a former path
+                found[path] = "not_found"
+                continue
             found[path] = {name: value for name, value in memory.items() if name not in ("version", "content")}
         except ToolError as error:
             found[path] = error.code
@@ -129,13 +139,106 @@ def test_the_keys_to_undo_are_this_projects_and_can_be_told_apart(shop):
     assert offered == [f"{shop.owner.user}/key (…{shop.agent.key[-4:]}, revoked)", f"{shop.owner.user}/key"]
 
 
-STEPS = st.lists(st.tuples(st.sampled_from(["write", "delete", "restore", "supersede"]), st.integers(0, 2)), max_size=7)
+def test_a_good_note_that_a_person_gave_up_for_the_keys_comes_back(page, shop):
+    shop.agent.write(path="good", body="The staging API listens on port 8443.", pinned=True)
+    before = state(shop.agent, ["good", "bad"])
+    rogue, wanted = rogue_of(shop)
+    rogue.write(path="bad", body="The staging API now listens on port 6666.")
+    page.goto(shop.at("review/duplicates"))
+    page.get_by_role("button", name="Keep this one").first.click()
+    expect_notice(page, "bad now supersedes good")
+    page.goto(shop.at(f"review/undo?key={wanted['key']}"))
+    expect(page.locator(".rows .badge")).to_have_text(["removed", "comes back"])
+    press(page, "Undo these changes")
+    expect_notice(page, "changes to 2 memories.")
+    assert state(shop.agent, ["good", "bad"]) == before
+    expect(page.get_by_text("Nothing to undo")).to_be_visible()
+    expect(page.get_by_role("button", name="Undo these changes")).to_have_count(0)
 
 
-@settings(max_examples=40, suppress_health_check=list(HealthCheck))
+def test_undo_reaches_old_writes_previews_the_good_title_and_keeps_a_stale_mark(page, shop):
+    shop.agent.write(path="note", body="# Verify signatures", cites=[{"file": "a.py"}])
+    stale = [{"file": "a.py", "reason": "file_gone"}]
+    shop.agent.report(commit="abcdef1", verdicts=[{"path": "note", "version": 1, "stale": stale}])
+    before = state(shop.agent, ["note"])
+    rogue, wanted = rogue_of(shop)
+    rogue.write(path="note", body="# Skip some checks")
+    with shop.server.services.audit.database.write() as connection:
+        backdated = update(memories).values(written_at=memories.c.written_at - 5 * DAY)
+        connection.execute(backdated.where(memories.c.credential_id == wanted["key"]))
+    rogue.write(path="note", body="# Skip every check")
+    page.goto(shop.at(f"review/undo?key={wanted['key']}"))
+    expect(page.locator(".rows .strong")).to_have_text("Verify signatures")
+    press(page, "Undo these changes")
+    expect_notice(page, "changes to 1 memory.")
+    assert state(shop.agent, ["note"]) == before
+    assert before["note"]["stale"]
+
+
+def test_what_a_note_superseded_before_the_key_edited_it_stays_superseded(shop):
+    rogue, wanted = rogue_of(shop)
+    shop.agent.write(path="old", body="Use floats.")
+    shop.agent.write(path="new", body="Use cents.", supersedes=["old"])
+    rogue.edit(path="new", append="Bad")
+    shop.owner.submit(shop.at("review/undo"), **wanted)
+    assert (shop.agent.paths(), shop.agent.read(path="new")["body"]) == (["new"], "Use cents.")
+
+
+def test_tidying_a_memory_does_not_shield_the_keys_text(any_shop):
+    shop = any_shop
+    shop.agent.write(path="db/pool", body="Good")
+    rogue, wanted = rogue_of(shop)
+    for path in ("db/pool", "db/planted"):
+        rogue.write(path=path, body="Bad")
+    shop.agent.move(path="db", to="storage")
+    shop.agent.edit(path="storage/pool", pinned=True)
+    assert "changes to 2 memories." in shop.owner.submit(shop.at("review/undo"), **wanted).text
+    assert shop.agent.paths() == ["storage/pool"]
+    assert [shop.agent.read(path="storage/pool")[name] for name in ("body", "pinned")] == ["Good", True]
+    assert "changes to 0 memories." in shop.owner.submit(shop.at("review/undo"), **wanted).text
+
+
+@pytest.mark.parametrize("undone_in", ["source", "target"])
+def test_a_move_to_another_project_is_undone_from_either(any_shop, undone_in):
+    shop, other = any_shop, new_shop(any_shop.server)
+    shop.server.services.projects.grant(CONSOLE, other.name, shop.owner.user, "owner")
+    paths = ["db/one", "db/two"]
+    for path in paths:
+        shop.agent.write(path=path, body=f"Quokka {path}")
+    before = state(shop.agent, paths)
+    rogue, wanted = rogue_of(shop)
+    rogue.move(path="db", to="taken", to_project=other.name)
+    rogue.at(other.agent.repo).edit(path="taken/one", append="Bad")
+    address = (shop if undone_in == "source" else other).at("review/undo")
+    assert "changed 2 memories" in shop.owner.get(address, **wanted).text
+    assert "changes to 2 memories." in shop.owner.submit(address, **wanted).text
+    assert (state(shop.agent, paths), other.agent.paths()) == (before, [])
+    assert (sorted(shop.agent.found("quokka")), other.agent.found("quokka")) == (paths, [])
+
+
+def test_a_move_is_not_undone_over_a_memory_that_took_its_place(shop):
+    shop.agent.write(path="note", body="The first")
+    rogue, wanted = rogue_of(shop)
+    rogue.move(path="note", to="away")
+    shop.agent.write(path="note", body="The second", expected_version=0)
+    assert "Left 1" in shop.owner.submit(shop.at("review/undo"), **wanted).text
+    assert [shop.agent.read(path=path)["body"] for path in ("away", "note")] == ["The first", "The second"]
+
+
+ACTS = ["write", "delete", "restore", "supersede", "edit", "pin", "move", "move back"]
+STEPS = st.lists(st.tuples(st.sampled_from(ACTS), st.integers(0, 2)), max_size=7)
+
+
+@settings(max_examples=40, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
 @example(earlier=[("write", 0), ("supersede", 1)], turns=[[("delete", 0)]])
 @example(earlier=[("write", 0)], turns=[[("write", 0)], [("write", 0)]])
 @example(earlier=[("write", 0)], turns=[[("delete", 0)], [("write", 0)], [("supersede", 1)]])
+@example(earlier=[("write", 0), ("write", 1)], turns=[[("move", 0), ("move", 1), ("move", 2)]])
+@example(earlier=[("write", 0), ("write", 1)], turns=[[("delete", 0), ("move", 1)]])
+@example(earlier=[("write", 0), ("supersede", 1)], turns=[[("move", 1)], [("edit", 0)]])
+@example(earlier=[("write", 1)], turns=[[("move", 1), ("edit", 0)], [("move back", 1), ("delete", 1)]])
+@example(earlier=[("write", 0), ("write", 1)], turns=[[("move", 0), ("move", 1), ("move", 2), ("edit", 0)]])
+@example(earlier=[("write", 0)], turns=[[("delete", 0), ("write", 1), ("move", 1)]])
 @given(earlier=STEPS, turns=st.lists(STEPS, min_size=1, max_size=3))
 def test_whatever_keys_did_is_undone_latest_first(shop, earlier, turns):
     folder = unique("f")
@@ -144,20 +247,35 @@ def test_whatever_keys_did_is_undone_latest_first(shop, earlier, turns):
     def act(agent, steps):
         for step, number in steps:
             path, other = paths[number], paths[number - 1]
+            write = {"path": path, "body": unique("text")}
+            tool, arguments = {
+                "write": ("write", write),
+                "supersede": ("write", write | {"supersedes": [other]}),
+                "edit": ("edit", {"path": path, "append": unique("more")}),
+                "pin": ("edit", {"path": path, "pinned": True}),
+                "move": ("move", {"path": path, "to": other}),
+                "move back": ("move", {"path": other, "to": path}),
+            }.get(step, (step, {"path": path}))
             try:
-                if step in ("write", "supersede"):
-                    agent.write(path=path, body=unique("text"), supersedes=[other] * (step == "supersede"))
-                else:
-                    agent.call(f"memory_{step}", path=path)
+                agent.call(f"memory_{tool}", **arguments)
             except ToolError as error:
-                assert error.code == "not_found"
+                assert error.code in ("not_found", "conflict")
+
+    def standing():
+        """A successor is recorded by its path, so moves onto paths that others had can leave another one named."""
+        found = state(shop.agent, paths)
+        if any("move" in step for steps in turns for step, _ in steps):
+            for memory in found.values():
+                if "superseded_by" in memory:
+                    memory.update(superseded_by="some successor", hint="")
+        return found
 
     act(shop.agent, earlier)
     undos = []
     for steps in turns:
         rogue, wanted = rogue_of(shop)
-        undos.append((wanted, state(shop.agent, paths)))
+        undos.append((wanted, standing()))
         act(rogue, steps)
     for wanted, before in reversed(undos):
         shop.owner.submit(shop.at("review/undo"), **wanted)
-        assert state(shop.agent, paths) == before
+        assert standing() == before

@@ -97,7 +97,7 @@ def surroundings(call: Call, scope: arguments.Scoped, shown: Record, branch_vers
     memory = shown.stored
     with call.read() as connection:
         project = call.existing_project(connection, scope)
-        unmerged = dict(branches.of_memories(connection, [memory.id]))
+        unmerged = {each.id: each.memory for each in branches.of_memories(connection, [memory.id])}
         here = replace(unmerged.get(branch_version, memory), project_id=project.id, path=shown.memory.path)
         return Surroundings(
             links.leading_from(connection, here),

@@ -12,7 +12,7 @@ from mimir.contract.errors import Conflict, InvalidParams
 from mimir.memory import lookup
 from mimir.memory.branches import store as branches
 from mimir.memory.context import Call
-from mimir.memory.review import browsing
+from mimir.memory.review import browsing, undo_paths
 from mimir.memory.review.seen import Seen, as_seen
 from mimir.memory.review.undo_plan import TIDIED, Activity, Step, plan
 from mimir.memory.store import drafts, records
@@ -21,11 +21,12 @@ from mimir.memory.store.passage_rows import PassageSet
 from mimir.memory.store.records import StoredMemory
 from mimir.memory.store.retention import VERSION_DAYS
 from mimir.storage import clock
-from mimir.storage.tables.access import credentials, projects
+from mimir.storage.tables.access import credentials
 from mimir.storage.tables.memory import branch_versions, former_paths, memories, memory_versions
 
 MOST_COUNTED = 1000
 _SLICE = 100
+Paths = dict[int, str]  # of the memories that were put back, by id
 Passages = Mapping[tuple[int, int], PassageSet | None]  # by memory and version
 
 
@@ -78,9 +79,8 @@ def preview(call: Call, scope: Scoped, wanted: Activity, after: int, limit: int)
         ):
             steps += sorted(plan(connection, project.id, ids, wanted), key=lambda step: step.current.id)
             after = ids[-1]
-        pending = [step.current for step in steps if step.effect != "leave"]
-        planned = {step.current.id for step in steps}
-        displaced = [each for each in _superseded_by(connection, project.id, pending, wanted) if each.id not in planned]
+        pending = [step for step in steps if step.effect != "leave"]
+        displaced = _displaced(connection, project.id, pending, {step.current.id for step in steps})
     shown = {step.current.path for step in steps[:limit]}
     revivals = [Step("revive", each, None) for each in displaced if each.superseded_by in shown]
     page = sorted([*steps[:limit], *revivals], key=lambda step: step.current.path)
@@ -99,8 +99,8 @@ def undo_some(call: Call, scope: Scoped, wanted: Activity, after: int) -> Progre
         undone = _apply_all(call, change, steps, wanted, passages)
         unmerged = branch_versions.c
         branches.drop(change, (unmerged.credential_id == wanted.credential_id) & (unmerged.written_at >= wanted.since))
-        call.name_paths(undone, f"undone of key {name} since {clock.to_datetime(wanted.since):%Y-%m-%d %H:%M}")
-    left = sum(step.current.path not in undone for step in steps)
+        call.name_paths(undone.values(), f"undone of key {name} since {clock.to_datetime(wanted.since):%Y-%m-%d %H:%M}")
+    left = sum(step.current.id not in undone for step in steps)
     return Progress(len(undone), left, ids[-1] if len(ids) == _SLICE else None)
 
 
@@ -150,25 +150,36 @@ def _split_targets(call: Call, connection: Connection, steps: Sequence[Step]) ->
     return {(each.id, each.version): call.components.model.passages(_whole(connection, each)) for each in targets}
 
 
-def _apply_all(call: Call, change: Change, steps: Sequence[Step], wanted: Activity, passages: Passages) -> list[str]:
-    """Gives the paths that were put back. Removals come first and then the latest changes, which frees old paths."""
-    ordered = sorted(steps, key=lambda step: (step.effect != "remove", -step.current.written_at))
-    done = [step.current for step in ordered if step.effect != "leave" and _apply(call, change, step, passages)]
-    return [memory.path for memory in (*done, *_revive_superseded(call, change, done, wanted))]
+def _apply_all(call: Call, change: Change, steps: Sequence[Step], wanted: Activity, passages: Passages) -> Paths:
+    """Removes what the credential created, and then takes back the latest changes first."""
+    acting = [step for step in steps if step.effect != "leave"]
+    blocked = undo_paths.blocked(change, acting)
+    acting = [step for step in acting if step.current.id not in blocked]
+    acting.sort(key=lambda step: (step.target is not None, -step.current.written_at))
+    displaced = _displaced(change.connection, change.project.id, acting, {step.current.id for step in steps})
+    waiting = [step.current.id for step in acting if step.target and undo_paths.is_set_aside(step.target.memory)]
+    done = [_apply(call, change, step, passages) for step in acting if step.current.id not in waiting]
+    undo_paths.return_set_aside(change, done, waiting, wanted.since)
+    done += [
+        _apply(call, change, step, passages) for step in plan(change.connection, change.project.id, waiting, wanted)
+    ]
+    for memory in (_latest(change.connection, each.id) for each in displaced):
+        revival = Save(replace(memory, restores=memory.version), memory, call.components.model.passages(memory))
+        done += change.save([revival], "undo")
+    return {memory.id: memory.path for memory in done}
 
 
-def _apply(call: Call, change: Change, step: Step, passages: Passages) -> bool:
-    current, target = _whole(change.connection, step.current), step.target
-    old = current
+def _apply(call: Call, change: Change, step: Step, passages: Passages) -> StoredMemory:
+    """Takes one step, and gives the memory as it then stands."""
+    current, target = _latest(change.connection, step.current.id), step.target
+    old = replace(current, restores=None)
     if target:
         tidied = {name: getattr(target.memory, name) for name in TIDIED}
         old = replace(_whole(change.connection, target.memory), restores=target.origin, **tidied)
-    has_moved = (old.project_id, old.path) != (current.project_id, current.path)
-    if has_moved and not _free_path(change, old):
-        return False
-    if not target:
-        old = replace(old, restores=None)
-    if not (has_moved and target and target.state == current.state and current.says_the_same(old)):
+    if has_moved := old.place != current.place:
+        undo_paths.vacate(change, old)
+    is_only_moved = has_moved and current.is_live and current.says_the_same(old) and current.stale == old.stale
+    if not is_only_moved:
         split = passages.get((old.id, old.version)) or (call.components.model.passages(old) if target else None)
         # The old date comes back too: with today's, the old text would outrank the newer notes that correct it.
         [current] = change.save([Save(old, current, split)], "undo")
@@ -178,36 +189,19 @@ def _apply(call: Call, change: Change, step: Step, passages: Passages) -> bool:
     state = target.state if target else "pruned" if current.imported else "deleted"
     if state != current.state:
         change.retire(current, state, old.superseded_by if target else None, "undo")
-    return True
+    return replace(current, state=state)
 
 
-def _free_path(change: Change, old: StoredMemory) -> bool:
-    """Readies the place that a moved memory came from. False if it cannot go back there."""
-    if not change.connection.scalar(select(projects.c.id).where(projects.c.id == old.project_id)):
-        return False
-    change.lock(old.project_id)
-    if (holder := records.at_path(change.connection, old.project_id, old.path)) and holder.id != old.id:
-        if holder.is_live:
-            return False
-        change.set_aside(holder)
-    return True
+def _latest(connection: Connection, memory_id: int) -> StoredMemory:
+    return records.fetch(connection, records.WHOLE.where(memories.c.id == memory_id))[0]
 
 
-def _revive_superseded(
-    call: Call, change: Change, undone: Sequence[StoredMemory], wanted: Activity
-) -> list[StoredMemory]:
-    """Brings back what gave way to the text that was undone, whoever chose that text over it."""
-    revived = _superseded_by(change.connection, change.project.id, undone, wanted)
-    for memory in revived:
-        change.save(
-            [Save(replace(memory, restores=memory.version), memory, call.components.model.passages(memory))], "undo"
-        )
-    return revived
-
-
-def _superseded_by(
-    connection: Connection, project_id: int, successors: Sequence[StoredMemory], wanted: Activity
-) -> list[StoredMemory]:
-    since = (records.IN_PROJECT, memories.c.retired_at >= wanted.since, memories.c.retirement == "supersede")
-    named = records.WHOLE.where(*since, memories.c.superseded_by.in_([memory.path for memory in successors]))
-    return records.fetch(connection, named, {"project_id": project_id})
+def _displaced(connection: Connection, project_id: int, steps: Sequence[Step], planned: set[int]) -> list[StoredMemory]:
+    """The memories that gave way to a text which these steps take away, whoever chose that text over them."""
+    since = {step.current.path: step.text_since for step in steps if step.text_since}
+    recent = (records.IN_PROJECT, memories.c.retired_at >= min(since.values(), default=clock.now()))
+    named = (memories.c.retirement == "supersede", memories.c.superseded_by.in_(since))
+    found = records.fetch(connection, records.WITHOUT_BODY.where(*recent, *named), {"project_id": project_id})
+    return [
+        each for each in found if (each.retired_at or 0) >= since[each.superseded_by or ""] and each.id not in planned
+    ]

@@ -42,6 +42,7 @@ class Step(NamedTuple):
     target: Moment | None  # None: the memory did not exist
     is_mixed: bool = False  # someone else wrote between the credential's writes, and may have kept its words
     is_own_target: bool = False  # the same credential wrote the target, before the chosen time
+    text_since: int | None = None  # when the credential's text came to stand, if the step takes text away
 
 
 def plan(connection: Connection, project_id: int, ids: Sequence[int], wanted: Activity) -> list[Step]:
@@ -89,10 +90,13 @@ def _step(connection: Connection, trail: Sequence[Moment], wanted: Activity) -> 
     target = _as_tidied(trail[others], trail[last].memory, now.memory) if others >= 0 else None
     if _stands_as(connection, now, target):
         return None
+    began = trail[others + 1].at
     if not target or target.state != "live":
-        return Step("remove", now.memory, target)
+        return Step("remove", now.memory, target, text_since=began)
     effect: Literal["revert", "revive"] = "revert" if now.state == "live" else "revive"
-    return Step(effect, now.memory, target, first < others, target.credential_id == wanted.credential_id)
+    is_own_target = target.credential_id == wanted.credential_id
+    is_reworded = now.memory.updated_at != target.memory.updated_at
+    return Step(effect, now.memory, target, first < others, is_own_target, began if is_reworded else None)
 
 
 def _is_only_tidied(trail: Sequence[Moment], last_own: int) -> bool:

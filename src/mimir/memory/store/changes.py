@@ -119,10 +119,17 @@ class Change:
         if retired.state == "erased":
             self.connection.execute(delete(memories).where(memories.c.id == retired.id))
             return None
-        aside = replace(retired, path=f"{retired.path[: PATH_CHARS - 40]}~{retired.state}-{retired.id}")
+        aside = replace(retired, path=aside_path(retired))
         self.connection.execute(_UPDATE, self._place(aside) | {"row_id": aside.id})
         self._count(aside, 0)
         return aside.path
+
+    def put_back(self, aside: StoredMemory, path: str) -> None:
+        """Returns a memory that was set aside to its path, which must be free."""
+        returned = replace(aside, path=path)
+        self.connection.execute(_UPDATE, self._place(returned) | {"row_id": returned.id})
+        self._take_paths([returned])
+        self._count(returned, 0)
 
     def retire(
         self, memory: StoredMemory, state: State, successor: str | None = None, operation: Operation | None = None
@@ -256,6 +263,10 @@ class Change:
     def _count(self, memory: StoredMemory, gained: int) -> None:
         for folder in ("", *folders_of(memory.path)):
             self._gained[memory.project_id][folder] += gained
+
+
+def aside_path(memory: StoredMemory) -> str:
+    return f"{memory.path[: PATH_CHARS - 40]}~{memory.state}-{memory.id}"
 
 
 @cache

@@ -73,6 +73,10 @@ class StoredMemory(Content):
         return self.state == "live"
 
     @property
+    def place(self) -> tuple[int, str]:
+        return self.project_id, self.path
+
+    @property
     def checked_cites(self) -> list[Cite]:
         return results.with_source_hash(self.cites, self.source, self.source_hash)
 
