@@ -16,7 +16,7 @@ from mimir.access.oauth.clients import Client
 from mimir.access.oauth.server import Consent, OAuthServer
 from mimir.access.users import user_id
 from mimir.contract.errors import InvalidParams
-from tests.support.harness import Agent, request, require_program
+from tests.support.harness import Agent, Server, request, require_program
 from tests.support.oauth import REDIRECT, OAuthClient, query_of, register
 from tests.web.visitor import signed_in
 
@@ -165,12 +165,16 @@ def test_the_certificate_must_be_for_the_name(publisher):
         publisher.fetch(publisher.url.replace("client.test", "other.test") + "/client.json")
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]"])
-def test_the_server_does_not_dial_its_own_machine(server, host):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        client_id = f"https://{host}:{listener.getsockname()[1]}/client.json"
-        reply = signed_in(server).get(OAuthClient(server.port).authorization_url(client_id=client_id))
-        assert (reply.status, "not at a public address" in reply.text) == (400, True)
+def test_the_server_does_not_dial_its_own_machine(tmp_path):
+    with (
+        Server(tmp_path, embedding_model="none", oauth_client_documents="on") as server,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
+        visitor, client = signed_in(server), OAuthClient(server.port)
+        for host in ("127.0.0.1", "localhost", "[::ffff:127.0.0.1]"):
+            client_id = f"https://{host}:{listener.getsockname()[1]}/client.json"
+            reply = visitor.get(client.authorization_url(client_id=client_id))
+            assert (reply.status, "not at a public address" in reply.text) == (400, True), host
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()

@@ -45,7 +45,6 @@ def site(postgres, tmp_path_factory):
         replicas[1].configure(oidc_recheck_minutes=0.02)
         for replica in replicas:
             replica.configure(**provider.settings, oidc_domains="example.com")
-            replica.configure(oauth_client_documents="off")  # or Codex's would be fetched from the internet
             stack.enter_context(replica)
         replicas[0].cli("team", "create", "engineering", "--group", "eng")
         replicas[0].cli("team", "grant", "engineering", "git.example.com/acme/", "write")

@@ -128,7 +128,9 @@ class Server:
         self.folder, self.arguments = folder, list(arguments)
         self.settings = {}
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("MIMIR_")}
-        self.configure(**{"data_dir": str(folder / "data"), "rate_limit": 0} | settings)
+        # A real agent may offer a client id on the internet, which a test must not fetch.
+        defaults = {"data_dir": str(folder / "data"), "rate_limit": 0, "oauth_client_documents": "off"}
+        self.configure(**defaults | settings)
         self.env |= env or {}
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
