@@ -119,6 +119,25 @@ def test_a_teams_read_grant(any_server, owner, way):
     assert_only_reads_work(reader, owner)
 
 
+@pytest.mark.parametrize("ending", ["leaves the team", "is disabled"])
+def test_a_team_members_token_works_for_every_tool_and_then_for_none(server, owner, ending):
+    visitor, services = signed_in(server), server.services
+    services.teams.add(CONSOLE, team := services.teams.create(CONSOLE, unique("team")), visitor.user)
+    services.projects.grant_team(CONSOLE, owner.repo, team, "write")
+    member = authorized_agent(visitor, owner.repo)
+    for tool, arguments in CALLS.items():
+        owner.write(path=(path := unique("plan")), body="The merger closes in May.")
+        own = {"path": path} if "path" in arguments else {}
+        assert member.call(tool, **arguments | own)["isError"] is False
+    if ending == "is disabled":
+        services.users.disable(CONSOLE, visitor.user)
+    else:
+        services.teams.remove(CONSOLE, team, visitor.user)
+    for tool, arguments in CALLS.items():
+        with fails("unauthorized" if ending == "is disabled" else "forbidden"):
+            member.call(tool, **arguments)
+
+
 def test_a_read_only_token(any_server, owner):
     assert_only_reads_work(authorized_agent(signed_in(any_server, owner.user), owner.repo, read_only="on"), owner)
 
