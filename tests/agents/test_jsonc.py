@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mimir.agents.setup import jsonc
-from mimir.agents.setup.instructions import with_block, without_block
+from mimir.contract.instructions import with_block, without_block
 
 quick = settings(derandomize=True, deadline=None, max_examples=150)
 words = st.text('ab"\\/*, é{', max_size=5)

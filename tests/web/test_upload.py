@@ -5,6 +5,7 @@ from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZipFile, ZipInfo
 import pytest
 
 from mimir.contract import limits
+from mimir.contract.instructions import with_block
 from tests.web.conftest import new_shop
 from tests.web.tabs import expect_notice, press
 
@@ -67,6 +68,11 @@ def test_files_are_read_as_people_save_them(shop):
     assert "no encoding named 'klingon'" in shop.owner.upload(shop.at("files"), files, encoding="klingon").text
     assert "1 written, 2 unchanged" in shop.owner.upload(shop.at("files"), files, folder="Docs", encoding="cp1252").text
     assert list(bodies(shop).values()) == [TEXT] * 3
+
+
+def test_the_instructions_that_connect_wrote_are_no_memory(shop):
+    shop.owner.upload(shop.at("files"), {"AGENTS.md": with_block("Use tabs.\n", "Call memory_digest.\n").encode()})
+    assert bodies(shop) == {"agents": "Use tabs.\n"}
 
 
 def test_a_changed_file_replaces_an_earlier_upload_only_when_asked(shop):

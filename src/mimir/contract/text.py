@@ -6,6 +6,7 @@ import re
 
 from mimir.contract.errors import InvalidParams
 from mimir.contract.files import is_export
+from mimir.contract.instructions import without_block
 
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7")
@@ -30,12 +31,13 @@ def decode(data: bytes, encoding: str | None = None) -> str:
 
 
 def decode_note(data: bytes, encoding: str | None = None) -> str:
-    """Reads a note with plain line ends, or an export exactly as it was written."""
+    """Reads a note with plain line ends and no block of `mimir connect`, or an export exactly as it was written."""
     text = decode(data, encoding)
     # An export starts with a bare line feed, unless git or an editor has converted the whole file.
     if text.startswith("---\n") and is_export(text):
         return text
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text if is_export(text) else without_block(text)
 
 
 def check_encoding(name: str | None) -> None:

@@ -11,8 +11,6 @@ from typing import NamedTuple
 
 from mimir.agents.errors import CheckoutError
 from mimir.agents.git.checkout import Checkout, git, records
-from mimir.agents.setup.instructions import without_block
-from mimir.contract.files import is_export
 from mimir.contract.limits import BODY_BYTES, FILE_BYTES, check_size
 from mimir.contract.note_files import NOT_A_NOTE, OPENING_BYTES, why_left_out
 from mimir.contract.text import decode_note
@@ -107,7 +105,6 @@ def read_note(file: Path, encoding: str | None = None) -> str:
             raise CheckoutError("It is not a plain file.")
         if (size := file.stat().st_size) > FILE_BYTES:
             check_size("The file", size, BODY_BYTES, "bytes")
-        text = decode_note(file.read_bytes(), encoding)
+        return decode_note(file.read_bytes(), encoding)
     except OSError as error:
         raise CheckoutError(f"It cannot be read: {error.strerror}.") from None
-    return text if is_export(text) else without_block(text)

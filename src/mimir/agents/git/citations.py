@@ -14,10 +14,10 @@ from pathlib import Path
 
 from mimir import redact
 from mimir.agents.git.checkout import Checkout, records
-from mimir.agents.setup.instructions import without_block
 from mimir.contract.arguments import Cite, StaleCite
 from mimir.contract.errors import InvalidParams
 from mimir.contract.files import text_hash
+from mimir.contract.instructions import without_block
 from mimir.contract.text import decode, decode_note
 
 LARGEST_FILE = 32 * 1024 * 1024
@@ -176,7 +176,7 @@ def _lost_hashes(data: bytes, cites: list[Cite]) -> list[Cite]:
         lost -= set(map(line_hash, lines_of(data)))
     if any(not each.startswith(_LINE_HASH) for each in lost):
         try:
-            text = without_block(decode_note(data))
+            text = decode_note(data)
         except InvalidParams:
             lost.discard(legacy_hash(data) or "")
         else:

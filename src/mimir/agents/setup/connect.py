@@ -13,11 +13,11 @@ from typing import Any
 from mimir.agents.errors import CheckoutError
 from mimir.agents.setup import hooks, jsonc, settings
 from mimir.agents.setup.configs import ConfigFile, broken, open_config
-from mimir.agents.setup.instructions import with_block, without_block
 from mimir.agents.setup.server_entries import project_entries, read_entry
 from mimir.contract.agents import AGENTS
 from mimir.contract.agents.agent import SERVER_NAME, Agent, Hooks
 from mimir.contract.agents.snippets import prompts_for_key
+from mimir.contract.instructions import with_block, without_block
 from mimir.contract.recall import FEATURES, Feature
 
 _OUR_HEADER = re.compile(r"authorization|x-mimir-.*", re.IGNORECASE)
