@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mimir import redact
 from mimir.redact import MASK
-from tests.support.made_up_secrets import FORMS, make
+from tests.support.made_up_secrets import FORMS, LOOKALIKES, make
 
 RANDOM = random.Random(7)
 
@@ -66,6 +66,13 @@ def test_a_made_up_secret_is_masked_and_nothing_around_it(form):
     # A short random password can read as a word or a variable, so one miss is allowed.
     assert sum(redact.scan(text)[0] == masked for text, masked in samples) >= 9
     assert all(redact.scan(masked)[0] == masked for _, masked in samples)
+
+
+@pytest.mark.parametrize("form", LOOKALIKES, ids=range(len(LOOKALIKES)))
+def test_an_id_or_a_hash_stays(form):
+    draws = random.Random(form)
+    for text, _ in (make(form, draws) for _ in range(10)):
+        assert redact.scan(text)[0] == text
 
 
 def test_no_minted_key_slips_through():

@@ -1,8 +1,11 @@
 """Where the secrets in a text are."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import accumulate
 
+from mimir.redact.generated import generated
 from mimir.redact.judging import is_random, is_secret, is_stand_in
 from mimir.redact.labels import labelled
 from mimir.redact.rules import CONTEXTS
@@ -25,7 +28,17 @@ def find_secrets(text: str) -> list[Span]:
     text = text.replace("\\_", "__")
     if "[" in text:
         text = _COLOUR.sub(lambda code: " " * len(code[0]), text)
-    return sorted([*tokens(text), *private_keys(text), *labelled(text), *_in_urls(text), *_in_contexts(text)])
+    known = sorted([*tokens(text), *private_keys(text), *labelled(text), *_in_urls(text), *_in_contexts(text)])
+    return sorted([*known, *_apart_from(known, generated(text))])
+
+
+def _apart_from(known: list[Span], guessed: Iterator[Span]) -> Iterator[Span]:
+    """A rule that knows the syntax also knows better where the secret starts and ends."""
+    reach = list(accumulate((end for _, end in known), max))
+    for start, end in guessed:
+        before = bisect_left(known, (end, 0))
+        if not before or reach[before - 1] <= start:
+            yield start, end
 
 
 def _in_urls(text: str) -> Iterator[Span]:

@@ -27,7 +27,7 @@ _SEPARATOR = re.compile(
         (?P<assigns>
             [ \t]*+:[ ]?(?:&?str|string)[ ]=                    # a typed variable
           | \s{1,40}+value(?:=|:) | ,\s{0,40}+"value":          # a name and a value, in XML, YAML or JSON
-          | [ \t]{0,40}+(?:=>|::|[:?]?=(?!=)|[:：]|[ ]?[是は为])
+          | [ \t]{0,40}+(?:=>|::|:-(?=[^\s}]{1,200}+\})|[:?]?=(?!=)|[:：]|[ ]?[是は为])
           | </key>\s{0,40}+<string>                             # a property list
           | >(?=[^<>\s]{1,4000}+</) | %3d                        # an element, or an escaped query
           | (?P<argument>(?<=["']),|\()(?=[ ]?["'])
@@ -120,14 +120,20 @@ def _holds_secret(text: str, label: re.Match[str], separator: re.Match[str], val
     is_quoted = bool(separator["quote"])
     name = text[max(0, label.start() - 1) : label.end()]
     is_tight = separator[0] == "="
-    is_literal = is_quoted or (is_tight and name[1:].isupper())
+    # A sentence names no variable such as BlueHorse42.
+    is_said = bool(separator["says"] and re.fullmatch("[A-Z][A-Za-z]++[0-9]{2,4}", value))
+    is_literal = is_quoted or is_said or (is_tight and name[1:].isupper())
     if "\n" in separator["gap"] and (":" in value or "=" in value.rstrip("=")):
         return False  # the next field
     before = text[max(0, label.start() - 40) : label.start()]
     if separator["argument"] == "," and not re.search(r"""\(\s*+["'][\w.-]*+\Z""", before):
         return False  # two items of a list
-    if separator[0] == ":" and re.search(r"[0-9]:\Z", before):
-        return False  # part of an AWS resource name
+    if separator[0] == ":" and re.search(r"(?:[0-9]:|://[\w.-]*+)\Z", before):
+        return False  # part of an AWS resource name, or a URL's user
+    if separator[0] == ":" and re.search(r"\w/[\w.-]*+\Z", before) and re.fullmatch("[0-9a-f]{12,}", value):
+        return False  # an image's tag
+    if (field := re.match(r"([a-z_]++)[=:][^=]", value)) and _LABEL.search(field[1]):
+        return False  # as in `Authorization: Token token=…`, where the second label has the secret
     if separator["assigns"] and "\n" not in separator["gap"]:
         # In an environment file, a password may be plain words.
         is_phrase = strength == "password" and is_tight and name[1:].isupper() and re.fullmatch("[a-z-]{12,}", value)
@@ -137,6 +143,8 @@ def _holds_secret(text: str, label: re.Match[str], separator: re.Match[str], val
     is_announced = separator["says"] or is_quoted or name[0] == "-"
     if strength == "password" and is_announced and (len(label[1]) > 4 or not label[1].isascii()):
         return is_secret(value, strength, is_literal=is_literal)
+    if strength == "password" and len(label[1]) > 4 and re.fullmatch(r"[A-Za-z]{3,}+[0-9]{2,4}+[!#$%*@]", value):
+        return not is_stand_in(value[:-1])  # a word, a number and a symbol, as password rules ask
     # With no more than a space between them, the value has to speak for itself.
     is_plain = re.fullmatch(r"[\w+/=.~:-]{16,}" if strength != "password" else r"\S{10,}", value)
     is_commit = (

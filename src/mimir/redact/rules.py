@@ -30,9 +30,11 @@ TOKENS: dict[str, tuple[str, str]] = {
     "Cerebras, Groq, Perplexity, Vercel, xAI": ("csk- gsk_ pplx- vck_ vcp_ xai-", ALNUM + "{40,}+"),
     "CircleCI, Pinecone, Sourcegraph": ("CCIPAT_ CCIPRJ_ pcsk_ sgp_", "[A-Za-z0-9_]{40,}+"),
     "Clojars, Linear, Notion": ("CLOJARS_ lin_api_ lin_oauth_ ntn_ secret_", ALNUM + "{40,}+"),
+    "Cloudflare tunnel": ("eyJhIjoi", BASE64 + "{100,}+={0,2}"),
     "Cloudflare origin CA": ("v1.0-", f"{HEX}{{24}}-{HEX}{{100,}}+"),
     "Databricks": ("dapi", f"{HEX}{{32}}{ALNUM}*+(?:-[0-9](?!{ALNUM}))?"),
     "DigitalOcean, ReadMe, Sentry": ("dop_v1_ doo_v1_ dor_v1_ rdme_ sntryu_", ALNUM + "{64,}+"),
+    "Discord": ("MT Mj Mz ND NT Nj Nz OD OT", rf"{ALNUM}{{22,24}}\.{URL_SAFE}{{6}}\.{URL_SAFE}{{27,38}}+"),
     "Docker Hub": ("dckr_pat_ dckr_oat_", URL_SAFE + "{27,}+"),
     "Doppler": ("dp.pt. dp.st. dp.sa. dp.ct.", rf"(?:[a-z0-9_-]{{2,35}}\.)?{ALNUM}{{40,}}+"),
     "Dropbox": ("sl.u. sl.", URL_SAFE + "{130,}+"),
@@ -40,7 +42,10 @@ TOKENS: dict[str, tuple[str, str]] = {
     "EasyPost": ("EZAK EZTK", ALNUM + "{54,}+"),
     "ElevenLabs": ("sk_", f"{HEX}{{48}}{ALNUM}*+"),
     "Facebook": ("EAAM EAAC EAAG", ALNUM + "{100,}+"),
+    "HubSpot": ("pat-na1- pat-na2- pat-eu1-", "[0-9a-f-]{36}"),
+    "Mapbox": ("sk.eyJ", rf"{URL_SAFE}{{20,}}+\.{URL_SAFE}{{20,}}+"),
     "Figma, Fly.io, Heroku, NVIDIA, Together": ("figd_ fo1_ HRKU- nvapi- tgp_v1_", URL_SAFE + "{36,}+"),
+    "Firecrawl": ("fc-", f"{HEX}{{32}}(?!{ALNUM})"),
     "Fireworks": ("fw_", ALNUM + "{22,}+"),
     "Fly.io macaroon, Grafana": ("fm2_ glc_ eyJrIjoi", BASE64 + "{32,}+={0,2}"),
     "GitHub": ("ghp_ gho_ ghu_ ghs_ ghr_", ALNUM + "{30,}+"),
@@ -64,8 +69,9 @@ TOKENS: dict[str, tuple[str, str]] = {
     "SendGrid": ("SG.", rf"{URL_SAFE}{{22}}\.{URL_SAFE}{{43,}}+"),
     "Sentry organization": ("sntrys_", "[A-Za-z0-9+/=_]{60,}+"),
     "Shopify": ("shpat_ shpca_ shppa_ shpss_", ALNUM + "{32,}+"),
-    "Slack": ("xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", URL_SAFE + "{20,}+"),
+    "Slack": ("xoxe.xoxb- xoxe.xoxp- xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", URL_SAFE + "{20,}+"),
     "Square": ("sq0atp- sq0csp-", URL_SAFE + "{22,}+"),
+    "Square, current": ("EAAA", f"{URL_SAFE}{{60}}(?![\\w+/=-])"),
     "Stripe": ("sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ rk_prod_", ALNUM + "{20,}+"),
     "Stripe and Svix webhooks": ("whsec_", BASE64 + "{32,}+={0,2}"),
     "Supabase": ("sbp_ sb_secret_", URL_SAFE + "{30,}+"),
@@ -106,6 +112,7 @@ CONTEXTS = (
     Context("curl", rf"""curl{_SAME_COMMAND}(?:-u ?|--user[ =])["']?[^\s:"']{{0,80}}+:{_ARGUMENT}""", "password"),
     Context("curl", rf"""curl{_SAME_COMMAND}(?:-u ?|--user[ =])["']?({URL_SAFE}{{20,200}}+):(?![^\s"'])"""),
     Context("mysql", rf"mysql(?:dump|admin)?{_SAME_COMMAND}-p(?![0-9]++:){_ARGUMENT}", "password"),
+    Context("mariadb", rf"mariadb(?:-dump|-admin)?{_SAME_COMMAND}-p(?![0-9]++:){_ARGUMENT}", "password"),
     Context("login", rf"login{_SAME_COMMAND}-p (?![0-9]++:){_ARGUMENT}", "password"),  # docker, az, oc, helm
     Context(
         " / ",
@@ -133,11 +140,15 @@ CONTEXTS = (
     Context("redis-cli", rf"redis-cli{_SAME_COMMAND}-a {_ARGUMENT}", "password"),
     Context("@tcp(", r"(?<![\w.:-])[\w.-]{1,64}+:([^\s\"'`:]{4,100}?)@tcp\(", "password"),  # Go's MySQL driver
     Context("jdbc:oracle:", r"jdbc:oracle:\w{3,4}:\w{1,64}+/([^\s@]{4,100}+)@", "password"),
+    Context("curl", rf"""curl{_SAME_COMMAND}(?:-b|--cookie) ["']?[\w.-]{{1,40}}+=([\w%.+/=-]{{16,}}+)"""),
     Context("ookie", r"ookie: [^\n]{0,200}?(?i:sess\w{0,8}|sid)=([\w%.+/=-]{16,}+)"),
 )
 
 # The last word of a name that may label a secret.
-PASSWORD_WORDS = "password passwd passphrase pass pwd pw passwort contraseña senha пароль 密码 密碼 パスワード 비밀번호"
+PASSWORD_WORDS = (
+    "password passwd passphrase pass pwd pw passwort kennwort wachtwoord hasło lösenord heslo contraseña "
+    "senha пароль 密码 密碼 パスワード 비밀번호"
+)
 # What may be joined to "pass" or "pw" with no break, as in storepass. Other such words (bypass) label nothing.
 JOINED = "require master store key bind root db admin user ssh smtp"
 TOKEN_WORDS = (
@@ -154,10 +165,34 @@ SECRET_KEYS = (
 )
 # The word before "token", or any other before "key", that makes it none.
 NOT_SECRET = (
-    "public pub publishable anon site cache sort primary partition foreign idempotency object row range hash gpg host "
-    "next page pagination continuation paging sync change lock request start starting resume cancel cancellation "
-    "task shard forward backward version client action key resource"
+    "public pub publishable anon site cache sort primary partition foreign idempotency object row range "
+    "hash gpg host next page pagination continuation paging sync change lock request start starting "
+    "resume cancel cancellation socket kms task shard forward backward version client action key resource"
 )
+# Words that make a generated string near them a secret, in any syntax.
+SECRET_CUES = (
+    "password passwords passwd passphrase pwd secret secrets token credential credentials creds apikey "
+    "appid auth authenticate bearer login license licence passcode psk hmac otp totp mnemonic recovery "
+    "authorization chpasswd oauth jwt signing cookie"
+)
+# Words that do so if the string has letters of both cases, as few ids have.
+ACCOUNT_CUES = (
+    "admin root user username account connect connection signin sign wifi pass key keys encrypt decrypt "
+    "secure community config session"
+)
+# Words and prefixes that make it an id, a hash or a public value.
+ID_WORDS = (
+    "id ids uid uuid guid sid oid cid name hash hashed digest checksum sha md integrity fingerprint "
+    "thumbprint commit rev revision ref version etag request trace nonce cursor public pub pubkey "
+    "publishable rsa ed ecdsa address signature sig kid iv cert certificate base encoded boundary "
+    "challenge state example issue pr marker tree blob tenant"
+)
+ID_PREFIXES = (
+    "sha1 sha256 sha384 sha512 md5 id req msg resp rs fc ws chatcmpl cmpl call toolu srvtoolu file batch "
+    "run thread asst vs cntr conv pk pub phc cs dpl prj team org user price evt nonce"
+)
+# Parts of a URL whose path ends in a secret.
+SECRET_URLS = r"hook /with/key/ /token/ -ping\. (?:mainnet|testnet|sepolia|rpc)[\w.-]{0,40}/(?:v[0-9]/)?$"
 # A value made of these words, and small numbers, stands in for a secret.
 STAND_INS = (
     "password passwd pass pwd pw secret token key api access personal auth changeme changeit change example sample "
