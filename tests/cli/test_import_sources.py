@@ -52,6 +52,26 @@ def test_a_file_that_needed_an_encoding_is_stale_once_it_changes(ann):
         ann.run("check", code=code)
 
 
+def test_pruning_and_following_renames_take_no_more_git_calls_for_more_files(ann):
+    def work(folder, count):
+        names = [f"{folder}/n{number}.md" for number in range(count)]
+        ann.put({name: f"About {name}." for name in names})
+        ann.commit()
+        ann.run("ingest", folder)
+        trace = ann.folder / f"{folder}.trace"
+        ann.run("ingest", *names[::2], "--prune", GIT_TRACE=str(trace))
+        ann.git("mv", folder, f"{folder}-moved")
+        ann.commit()
+        stale = ann.json("check", "--prefix", folder, code=1, GIT_TRACE=str(trace))["stale"]
+        assert [each["stale"][0]["renamed_to"].split("/")[0] for each in stale] == [f"{folder}-moved"] * count
+        commands = [line for line in trace.read_text().splitlines() if "built-in: git" in line]
+        return len(commands), max(line.count(".md") for line in commands)
+
+    few, many = work("few", 6), work("many", 240)
+    assert many[0] == few[0]
+    assert many[1] == 0  # git compares each file with every name that it is given
+
+
 def test_a_pin_or_kind_neither_detaches_an_import_nor_is_lost(server):
     agent = server.agent()
 

@@ -101,3 +101,17 @@ def test_a_note_reads_as_its_owner_would_expect(name, saved):
     memory = parse_file(File(name, saved(body)))
     found = [*describe(memory.body, memory.path, name), memory.kind, memory.pinned]
     assert found == [*expected, None, None][:4]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "title", "summary"),
+    [
+        ("log.adoc", "log(1)\n======\n\nNAME\n----\nlog - Show logs\n\nUSE\n---\n", "log(1)", "log - Show logs."),
+        ("a.adoc", "= Install {product}\n:product: Shop\n\n. Unpack {product}.\n", "Install Shop", "Unpack Shop."),
+        ("a.org", "#+title: On =ttl=\n* Contents\n- [[#a][Intro]]\n* Intro\nA week.\n", "On `ttl`", "A week."),
+        ("post.md", '{\n  "title": "Caching",\n  "draft": true\n}\n\nFor a day.\n', "Caching", "For a day."),
+        ("adr/7.md", "# Queues\n## Context\nJobs pile up.\n## Decision\nUse SQS.\n", "Queues", "Use SQS."),
+    ],
+)
+def test_less_common_markup_gives_a_clean_title_and_summary(name, text, title, summary):
+    assert describe(text, name, name) == (title, summary)

@@ -440,6 +440,8 @@ FORMS = [f"Use «{token}» for now." for token in TOKENS] + IN_CONTEXT
 
 # Ids, hashes and public values, many of them beside words that speak of secrets.
 LOOKALIKES = [
+    "config.delete(k8s.BINAUTHZ_BREAKGLASS)",
+    "if user_wants_it and crc32c.IS_FAST_GOOGLE_CRC32C_AVAILABLE",
     "The login bug was fixed in {h40}.",
     "Auth refactor landed in commit {h40}",
     "{h40} is the login fix",

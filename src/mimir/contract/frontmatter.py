@@ -1,4 +1,4 @@
-"""YAML and TOML front matter, read leniently: every scalar is text, and one broken key does not lose the others."""
+"""YAML, TOML and JSON front matter, read leniently: every scalar is text, and a broken key loses no other."""
 
 import re
 from contextlib import suppress
@@ -6,6 +6,8 @@ from typing import Any
 
 _BLOCK = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
 _TOML_BLOCK = re.compile(r"\ufeff?\+\+\+[ \t]*\r?\n(.*?)^\+\+\+[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
+# Hugo's form. Only a title and a text after it tell it from a note that is a JSON document.
+_JSON_BLOCK = re.compile(r"\ufeff?(\{\r?\n.*?^\})[ \t]*+\r?\n(?=\s*+[^\s{])", re.DOTALL | re.MULTILINE)
 _TOML_PAIR = re.compile(
     r'^([\w-]++)[ \t]*+=[ \t]*+("""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\'|\[[^\[\]]*+\]|.*)', re.MULTILINE
 )
@@ -23,6 +25,8 @@ def split(text: str) -> tuple[dict[str, Any], str]:
     """Gives the fields of the first block of front matter, and the text after it."""
     if toml := _TOML_BLOCK.match(text, 0, _MAX_TOML_CHARS):
         return _load_toml(toml[1]), text[toml.end() :]
+    if (json := _JSON_BLOCK.match(text, 0, _MAX_TOML_CHARS)) and "title" in (given := _load(json[1]) or {}):
+        return given, text[json.end() :]
     block = _BLOCK.match(text, 0, MAX_CHARS)
     if not block:
         return {}, text

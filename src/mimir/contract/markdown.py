@@ -46,6 +46,7 @@ def describe(body: str, path: str, file: str | None = None) -> tuple[str, str]:
         # A list of titles must not pass a rejected or replaced decision off as the current one.
         if title and (found := _STATUS.match(status)) and (not found["holds"] or _REPLACED.search(status)):
             title = f"{shorten(title, TITLE_CHARS - 30)} ({'superseded' if found['holds'] else found[0].lower()})"
+    summary = summary or _opening(_section(note.lines, _DECISION) if _section(note.lines, _CONTEXT) else ())
     summary = summary or _opening(note.lines) or ("" if has_heading else _sentences(one_line(note.source[:LINE_CHARS])))
     title = title or _first_sentence(next((line.text for line in note.lines), ""))
     return shorten(title or path.rpartition("/")[2], TITLE_CHARS), shorten(summary, SUMMARY_CHARS)

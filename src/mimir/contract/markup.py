@@ -43,7 +43,7 @@ _BOLD = re.compile(r"(?<![\w/*])\*\*(\w[^*]*+)\*\*")
 # Each of these is rewritten as Markdown, one pattern after another.
 _ORG = (
     (r"(?im)^[ \t]*+#\+(?:begin|end)_(?:src|example|comment|export).*", "```"),
-    (r"(?m)^#(?: .*)?$", ""),
+    (r"(?m)^#(?: .*)?$|^[ \t]*+- \[\[[#*].*\]\]$", ""),  # comments, and a table of contents
     (r"(?m)^(\*++ .*?) :[\w@:]++$", r"\1"),
     (r"(?m)^\* ", "# "),
     (r"(?m)^\*{2,}+ ", "## "),
@@ -52,6 +52,10 @@ _ORG = (
     (r"(?<![^\s(])\*(\w[^\n*]*+)\*(?!\w)", r"\1"),
 )
 _ASCIIDOC = (
+    # The older, underlined headings, which would otherwise open a block.
+    (r"\A\s*+(\w.*+)\n={4,}+\n", r"= \1\n\n"),
+    (r"(?m)(?<=\n\n)(\w[\w ]{1,4})\n-{4}$", r"== \1"),
+    (r"(?m)^\.{1,5} |^\+$", ""),  # a list's markers
     (r"(?m)^(?:-{4}|\.{4}|/{4}|\+{4}|\|===)$", "```"),
     (r"(?m)^(?://.*|\[.*\]|\.\w.*|\w++::\S*\[.*\]|={4,})$", ""),
     (r"(?m)\A\s*+(= .*+)(?:\n(?!:).{1,100}(?<![.!?])$){1,2}", r"\1"),  # the author and revision lines
@@ -84,9 +88,13 @@ def outline(body: str, name: str) -> Outline:
     pairs: list[tuple[str, str]] = []
     name = name.lower()
     if name.endswith(".org") or _IS_ORG.match(text):
-        pairs, text = _ORG_KEYWORD.findall(text), _rewritten(text, _ORG)
+        text = _rewritten(text, _ORG)
+        pairs = _ORG_KEYWORD.findall(text)
     elif name.endswith((".adoc", ".asciidoc", ".asc")) or text.startswith("= "):
-        pairs, text = _ASCIIDOC_ATTRIBUTE.findall(text), _rewritten(text, _ASCIIDOC)
+        pairs = _ASCIIDOC_ATTRIBUTE.findall(text)
+        values = {name: value for name, value in pairs if len(value) <= _UNDERLINED_CHARS}
+        text = re.sub(r"\{([\w-]++)\}", lambda used: values.get(used[1], used[0]), text)
+        text = _rewritten(text[:_SCANNED_CHARS], _ASCIIDOC)
     elif (headers := _MAIL_HEADERS.match(text)) and "\nTitle: " in f"\n{headers[0]}":  # as in a PEP
         pairs, text = re.findall(r"(?m)^(Title): (.*)", headers[0]), text[headers.end() :]
     text = _DIRECTIVE.sub("", _UNSEEN.sub("", text))

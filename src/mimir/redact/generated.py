@@ -17,6 +17,7 @@ _NAME_OR_PATH = re.compile(
     r"^(?:[./~$]|--|[@#%-][a-z]{3})|\.[A-Za-z]{1,5}(?:/|$)|/[a-z]{4,}+/|%[0-9A-F]{2}.*%[0-9A-F]{2}"
     r"|^[a-z]*+[A-Z]++(?:_[A-Z]++)++$|^(?i:sha|aes|rsa|ecdhe?|tls|md5)[0-9]*+[_-]"
 )
+_JOINED_WORDS = re.compile(r"(?:^|[_.-])(?:(?:[A-Z]{3,}+|[A-Z]?[a-z]{3,}+(?:[A-Z][a-z]{2,}+)*+)[_.-]){2}")
 _OF_ONE_CASE = re.compile(
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-z0-9]{24,}|[A-Z0-9]{16,}|\w{4,6}(?:-\w{4,6}){2,}", re.ASCII
 )
@@ -79,6 +80,8 @@ def _is_secret(text: str, start: int, end: int, *, is_login: bool) -> bool:
         return False
     prefixed = _PREFIXED.fullmatch(value)
     body = prefixed[3] if prefixed else value
+    if _JOINED_WORDS.search(body):
+        return False
     is_like_id = not is_mixed(body)  # hashes and ids are mostly of one case
     if (is_like_id and not _OF_ONE_CASE.fullmatch(body)) or not _looks_generated(body) or is_stand_in(value):
         return False
@@ -124,6 +127,7 @@ def _first_clause(words: list[str]) -> list[str]:
 
 
 def _looks_generated(value: str) -> bool:
+    value = re.sub("[A-Z]{5,}", lambda word: word[0].lower(), value)  # a CONSTANT is judged as the words that it spells
     # Evidence adds up along a long identifier too, so more of it is needed there.
     return is_random(value, min(max(_PLAINLY_GENERATED, len(value) / 4), 16) if len(value) > 16 else 3.5)
 
