@@ -127,7 +127,7 @@ def _first_clause(words: list[str]) -> list[str]:
 
 
 def _looks_generated(value: str) -> bool:
-    value = re.sub("[A-Z]{5,}", lambda word: word[0].lower(), value)  # a CONSTANT is judged as the words that it spells
+    value = re.sub("[A-Z]{3,}+(?:_[A-Z]{2,}+)++", lambda name: name[0].lower(), value)  # judged as words
     # Evidence adds up along a long identifier too, so more of it is needed there.
     return is_random(value, min(max(_PLAINLY_GENERATED, len(value) / 4), 16) if len(value) > 16 else 3.5)
 
