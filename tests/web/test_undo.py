@@ -216,6 +216,18 @@ def test_a_move_to_another_project_is_undone_from_either(any_shop, undone_in):
     assert (sorted(shop.agent.found("quokka")), other.agent.found("quokka")) == (paths, [])
 
 
+def test_an_owner_takes_back_what_went_to_a_private_project_unless_it_was_edited_there(shop):
+    member = shop.server.agent(repo=shop.agent.repo)
+    shop.server.services.projects.grant(CONSOLE, shop.name, member.user, "write")
+    for path in ("taken", "edited"):
+        shop.agent.write(path=path, body="The team's.")
+        member.move(path=path, to_project="@me")
+    member.edit(project="@me", path="edited", append="I am interviewing elsewhere.")
+    key = shop.server.services.keys.all(CONSOLE, member.user)[-1].id
+    shop.owner.submit(shop.at("review/undo"), key=key)
+    assert (shop.agent.paths(), member.paths(project="@me")) == (["taken"], ["edited"])
+
+
 def test_a_move_is_not_undone_over_a_memory_that_took_its_place(shop):
     shop.agent.write(path="note", body="The first")
     rogue, wanted = rogue_of(shop)

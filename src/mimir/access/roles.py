@@ -88,6 +88,11 @@ def stored_private_name(caller: Caller) -> str:
     return f"{_PRIVATE_MARK}{caller.user_id}"
 
 
+def is_anyones_private(connection: Connection, project_id: int) -> bool:
+    name = connection.scalar(select(projects.c.name).where(projects.c.id == project_id))
+    return (name or "").startswith(_PRIVATE_MARK)
+
+
 def private(connection: Connection, caller: Caller) -> Project | None:
     """The caller's private project, or None before their first write to it."""
     if caller.project_ids is not None:

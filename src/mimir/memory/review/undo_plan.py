@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam
 
+from mimir.access.roles import is_anyones_private
 from mimir.memory.store import records
 from mimir.memory.store.records import State, StoredMemory
 from mimir.storage.tables.memory import memories, memory_versions
@@ -52,12 +53,19 @@ def plan(connection: Connection, project_id: int, ids: Sequence[int], wanted: Ac
     for version in records.fetch(connection, _EARLIER, {"ids": ids, "since": wanted.since}):
         earlier[version.id].append(version)
     steps = (_step(connection, _trail([*earlier[memory.id], memory]), wanted) for memory in current)
-    return [step for step in steps if step and project_id in _projects_of(step)]
+    return [step for step in steps if step and _may_take(connection, project_id, step, earlier[step.current.id])]
 
 
-def _projects_of(step: Step) -> tuple[int, ...]:
-    """The owners of these may take the step: those of the memory's project, and of the one that it would return to."""
-    return (step.current.project_id, *([step.target.memory.project_id] if step.target else []))
+def _may_take(connection: Connection, project_id: int, step: Step, earlier: Sequence[StoredMemory]) -> bool:
+    """Whether the step is this project's: the memory is here, or would return here with no private edit in tow."""
+    home = step.current.project_id
+    if home == project_id:
+        return True
+    if not step.target or step.target.memory.project_id != project_id:
+        return False
+    later = (each for each in (*earlier, step.current) if each.version > step.target.memory.version)
+    was_edited_there = any(each.project_id == home and each.operation != "move" for each in later)
+    return not (was_edited_there and is_anyones_private(connection, home))
 
 
 def _trail(versions: Sequence[StoredMemory]) -> list[Moment]:
