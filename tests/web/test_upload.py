@@ -23,7 +23,9 @@ def bodies(shop):
     return {memory["path"]: memory["body"] for memory in shop.agent.list(with_bodies=True)["memories"]}
 
 
-def test_a_folder_keeps_its_shape_and_leaves_out_what_is_no_note(page, shop, tmp_path):
+def test_a_folder_keeps_its_shape_and_leaves_out_what_is_no_note(browser, page, shop, tmp_path):
+    if browser.browser_type.name == "firefox":
+        pytest.skip("Playwright cannot choose a folder in Firefox")
     notes = {"alpha/README.md": "Alpha", "beta/README.md": "Beta", "beta/deep/Größe.md": "Size"}
     others = {"LICENSE.md": "MIT", ".obsidian/x.md": "Settings", "video.mp4": "x" * (limits.REQUEST_BYTES + 1)}
     for name, text in (notes | others).items():

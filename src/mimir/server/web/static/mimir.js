@@ -120,17 +120,18 @@ document.addEventListener("change", ({ target }) => {
   showSelection();
 });
 
-// A folder's images and its .git would only use up the limit on what may be sent.
+// A large folder's images and its .git would use up the limit on what may be sent.
 const upload = document.querySelector("[data-most-bytes]");
 upload?.addEventListener("change", ({ target }) => {
-  if (target.dataset.notes) {
+  const sizeOf = (files) => [...files].reduce((sum, file) => sum + file.size, 0);
+  if (target.dataset.notes && (target.files.length > 1000 || sizeOf(target.files) > upload.dataset.mostBytes / 2)) {
     const notes = new DataTransfer();
     const names = new RegExp(target.dataset.notes, "i");
     for (const file of target.files) if (names.test(file.webkitRelativePath)) notes.items.add(file);
     target.files = notes.files;
   }
   const boxes = [...upload.querySelectorAll("[type=file]")];
-  const bytes = boxes.flatMap((box) => [...box.files]).reduce((sum, file) => sum + file.size, 0);
+  const bytes = sizeOf(boxes.flatMap((box) => [...box.files]));
   const problem = `These files hold ${(bytes / 2 ** 20).toFixed(1)} MiB, which is too much. Zip them, or send fewer.`;
   boxes[0].setCustomValidity(bytes > upload.dataset.mostBytes ? problem : "");
 });
