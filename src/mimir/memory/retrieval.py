@@ -10,6 +10,7 @@ from mimir.contract import limits
 from mimir.memory.context import NO_PROJECT_YET, Call
 from mimir.memory.store import records
 from mimir.memory.store.records import StoredMemory
+from mimir.search.index import ProjectIndex
 from mimir.search.ranking import Hit, rank
 
 
@@ -25,14 +26,18 @@ def find(
     prefix: str,
     limit: int,
     only: Sequence[Collection[int]] | None = None,
+    *,
+    without_imports: bool = False,
 ) -> Found:
-    """`only` gives, for each project, the ids that may be found."""
+    """`only` gives, for each project, the ids that may be found. `without_imports` takes its place."""
     limits.check_size("The query", len(query), limits.QUERY_CHARS)
     if not projects:
         return Found([], NO_PROJECT_YET)
     model, cache = call.components.model, call.components.indexes
     embedder = model.get()
     indexes, shortfalls = zip(*(cache.for_search(project, embedder) for project in projects), strict=True)
+    if without_imports and not any(only := [_written_ids(index) for index in indexes]):
+        return Found([], None)
     branches, searched = call.branches, list(indexes)
     if branches.index:  # so that words which only a branch version has find its memory
         searched.append(branches.index)
@@ -43,6 +48,11 @@ def find(
     if model.problem or not (shortfall or embedder):
         shortfall = f"Searched by keyword only: {(model.problem or 'the embedding model is switched off').rstrip('.')}."
     return Found(matches, shortfall)
+
+
+def _written_ids(index: ProjectIndex) -> set[int]:
+    with index.lock:
+        return set(index.ids[index.written_at >= 0].tolist())
 
 
 def _with_memories(call: Call, projects: Sequence[Project], hits: Sequence[Hit]) -> list[tuple[Hit, StoredMemory]]:

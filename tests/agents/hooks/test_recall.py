@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.harness import wait_until
 from tests.support.hooks import HookSession
 from tests.support.machine import stand_in
 
@@ -21,6 +22,20 @@ def test_a_prompt_brings_its_note_once_and_chatter_brings_none(session):
     assert text.count("\n- ") == 1
     assert session.prompt(COOKIE_PROMPT) == ""
     assert "auth/cookie" in HookSession(session.machine).prompt(COOKIE_PROMPT)
+
+
+def test_documentation_does_not_crowd_out_a_note_and_a_changelog_is_not_recalled(session):
+    shop = session.machine
+    pages = {
+        f"docs/cookies-{topic}.md": f"# Session cookie: {topic}\n\nHarden the session cookie with its {topic} setting."
+        for topic in ("SameSite", "Secure", "HttpOnly", "Domain", "Path")
+    }
+    shop.put(pages | {"CHANGELOG.md": "# Changelog\n\nThe invoice exporter now writes Parquet files."})
+    shop.run("ingest", "docs", "CHANGELOG.md")
+    wait_until(lambda: not shop.server.health()["pending_embeddings"], "vectors")
+    assert "`auth/cookie`" in session.prompt("Harden the session cookie's settings").split("\n")[1]
+    assert shop.run("search", "invoice exporter Parquet").stdout.startswith("changelog")
+    assert session.prompt("Make the invoice exporter write Parquet files") == ""
 
 
 def test_each_way_of_opening_a_file_brings_the_note_that_cites_it(session):

@@ -1,8 +1,10 @@
 """memory_recall, which hooks call with a prompt, an error or files. Its usual answer is nothing."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from mimir.access.roles import Project
@@ -24,6 +26,8 @@ _SHARE_OF_BEST = 0.25  # a match with less of the best one's relevance is left o
 _WHOLE_CHARS = 900
 _MOST_CITING = 60
 _URGENCY = {"gotcha": 0, "convention": 1, "decision": 1}
+# A changelog mentions every feature, and says nothing of how things stand now.
+_CHANGELOG = re.compile(r"(?:^|/)(?:change-?logs?|changes|history|news|release[-_]?notes)(?:\.\w+)?$", re.IGNORECASE)
 
 
 class Match(NamedTuple):
@@ -42,9 +46,13 @@ def recall(call: Call, wanted: Recall) -> Recalled:
     if not (wanted.prompt or wanted.errors or wanted.files):
         retrieval.find(call, projects, "", "", 1)
     matches = best_matches(call, projects, wanted)
+    # Documentation on the same subject would crowd out a teammate's note, so the notes are also judged by themselves.
+    is_crowded = any(match.memory.imported for match in matches)
+    written = best_matches(call, projects, wanted, without_imports=True) if is_crowded else matches
+    matches = [match for match in matches if not _is_changelog(match.memory)]
     labels = {project.id: call.label(project) for project in projects}
     # What was seen keeps its place among the best, or asking twice would bring ever weaker matches.
-    clear = {match.memory.id: match for match in clear_matches(matches, wanted)}
+    clear = {match.memory.id: match for each in (written, matches) for match in clear_matches(each, wanted)}
     candidates = {memory.id: memory for memory in (*(match.memory for match in clear.values()), *citing)}
     seen = set(wanted.seen)
     unseen = [each for each in candidates.values() if seen_key(labels[each.project_id], each.path) not in seen]
@@ -55,18 +63,21 @@ def recall(call: Call, wanted: Recall) -> Recalled:
         call.name_paths([note.path for note in notes if note.project != PRIVATE_PROJECT], "recalled")
         call.components.uses.count(unseen[:MOST_NOTES])
     call.action.is_trivial = not notes
-    written = (match.memory for match in matches if match.hit.relevance >= THRESHOLD / 2 and not match.memory.imported)
-    related = next((Named(path=memory.path, project=labels[memory.project_id]) for memory in written), None)
+    near = (match.memory for match in written if match.hit.relevance >= THRESHOLD / 2)
+    related = next((Named(path=memory.path, project=labels[memory.project_id]) for memory in near), None)
     return Recalled(notes=notes, related=related, may_write=_may_write(call, projects))
 
 
-def best_matches(call: Call, projects: Sequence[Project], wanted: Recall) -> list[Match]:
+def best_matches(call: Call, projects: Sequence[Project], wanted: Recall, without_imports: bool = False) -> list[Match]:
     """The top hits for the prompt and for each error, the most relevant first."""
-    matches = [
-        Match(memory, query, hit)
-        for query in (*queries_of(wanted.prompt), *wanted.errors)
-        for hit, memory in retrieval.find(call, projects, query, "", MOST_NOTES).matches
-    ]
+    matches = []
+    for query in (*queries_of(wanted.prompt), *wanted.errors):
+        found = retrieval.find(call, projects, query, "", MOST_NOTES, without_imports=without_imports)
+        is_embedding = found.shortfall and call.components.model.loaded
+        for hit, memory in found.matches:
+            # Until it is embedded, a long file is judged by its words alone, and it holds those of almost any prompt.
+            is_guess = is_embedding and memory.imported and not hit.end
+            matches.append(Match(memory, query, replace(hit, relevance=0) if is_guess else hit))
     best: dict[int, Match] = {}
     for match in sorted(matches, key=lambda match: -match.hit.relevance):
         best.setdefault(match.memory.id, match)
@@ -79,6 +90,10 @@ def clear_matches(matches: Sequence[Match], wanted: Recall, threshold: float = T
     if sum(match.hit.relevance for match in best) < threshold * (_FOR_ERRORS if wanted.errors else 1):
         return []
     return [match for match in best if match.hit.relevance >= _SHARE_OF_BEST * best[0].hit.relevance]
+
+
+def _is_changelog(memory: StoredMemory) -> bool:
+    return memory.imported and bool(_CHANGELOG.search(memory.path))
 
 
 def _citing(connection: Connection, project: Project, files: Sequence[str]) -> list[StoredMemory]:
