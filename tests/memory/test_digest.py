@@ -106,3 +106,16 @@ def test_many_imports_are_a_short_map(server):
     assert "- At the top: readme: Shop\n- In docs/: Quickstart; Signals\n- In docs/patterns/: Pattern 0; " in text
     assert "A long account" not in text
     assert len(text) < 2000
+
+
+def test_the_map_names_every_subject_and_a_short_digest_puts_notes_first(server):
+    agent = server.agent()
+    names = [f"{first}-{second}" for first in ("add", "list", "test", "use", "watch") for second in "abcdefgh"]
+    agent.ingest(
+        files=[{"path": f"docs/{name}.md", "body": f"# All that is known about {name} so far"} for name in names]
+    )
+    assert f"- In docs/: {'; '.join(names)}\n" in agent.digest()["text"]
+    for name in names[:12]:
+        agent.write(path=f"traps/{name}", kind="gotcha", body=f"Running {name} twice corrupts the cache of the build.")
+    short = agent.digest(budget_tokens=400)["text"]
+    assert short.count("- traps/") == 12

@@ -20,6 +20,7 @@ _ALWAYS_RECENT = 3
 _ROOMY_BYTES = 900
 _FEW_IMPORTS = 8
 _MAP_BYTES = 1500
+_SHORT_BYTES = 1500  # in a digest up to this size, the map gets only what the notes leave
 
 
 class Note(Struct):
@@ -84,7 +85,9 @@ def lay_out(material: Material, budget: int) -> Digest:
     page = _Page(budget - _size("\n".join([*head, "", _left_out(material.total, budget)])))
     folders = _folder_line(material.folders, page.room // 3)
     page.room -= _size(folders) + 2 if folders else 0
-    import_map = _import_map(material, min(page.room // 4, _MAP_BYTES))
+    if notes_first := budget <= _SHORT_BYTES and len(material.imports) > _FEW_IMPORTS:
+        _choose(page, material)
+    import_map = _import_map(material, page.room if notes_first else min(page.room // 4, _MAP_BYTES))
     page.room -= sum(_size(line) + 1 for line in import_map)
     _choose(page, material)
 
@@ -116,8 +119,9 @@ def _choose(page: _Page, material: Material) -> None:
     page.fill((note for note in written if note.pinned), 0.7)
     page.fill(pinned, 0.4)
     page.fill(material.relevant, 0.5, _RELEVANT)
-    page.fill((note for note in own if note.is_used), 0.6)
+    page.fill((note for note in written if note.is_used), 0.6)
     page.fill(private, 0.3)
+    page.fill((note for note in own if note.is_used), 0.3)  # an import's line says little of what it was used for
     page.fill(newest[:_ALWAYS_RECENT], 0.25)
     page.fill(_in_turn(included, *_GUIDING), 0.25)
     page.fill(note for note in written if note.pinned)
