@@ -46,6 +46,14 @@ def test_a_bridge_does_not_answer_for_another_key_or_checkout(session):
     assert HookSession(shop).read("src/money.py") == ""
 
 
+def test_a_bridge_stops_answering_once_the_checkout_stands_for_another_repo(session):
+    shop = session.machine
+    shop.git("config", "branch.main.remote", "origin")
+    assert "click" not in imports_of_a_hook(shop)
+    shop.git("remote", "set-url", "origin", "https://git.example.com/acme/unheard-of.git")
+    assert session.read("src/money.py") == ""
+
+
 def test_a_killed_bridge_costs_no_answer_and_its_socket_is_removed(shop):
     with running_bridge(shop) as bridge:
         bridge.kill()

@@ -3,6 +3,7 @@
 That process is the agent's own bridge. Where there is none, a hook leaves a listener behind for a few minutes.
 """
 
+import functools
 import json
 import marshal
 import os
@@ -17,6 +18,7 @@ from pathlib import Path
 
 from mimir.agents.client.api import Client
 from mimir.agents.client.logins import logins_file
+from mimir.agents.git.checkout import Checkout
 from mimir.agents.hooks import handoff
 from mimir.agents.hooks.dispatch import answer
 from mimir.agents.hooks.handoff import Options
@@ -43,9 +45,9 @@ def open_client(options: Options, embed_in_background: bool = False) -> Client:
 
 
 class Listener:
-    """A socket, and a thread for each hook that calls on it while `is_current()` holds."""
+    """A socket, and a thread for each hook that calls on it until `is_current()` fails."""
 
-    def __init__(self, client: Client, options: Options, is_current: Callable[[], bool] = lambda: True) -> None:
+    def __init__(self, client: Client, options: Options, is_current: Callable[[], bool]) -> None:
         self._client, self._is_current = client, is_current
         self.last_used = time.monotonic()
         for path in handoff.sockets(options):
@@ -71,6 +73,8 @@ class Listener:
             if self._is_current():
                 self.last_used = time.monotonic()
                 connection.sendall(handoff.ANSWERED + answer(options, event, lambda: self._client))
+            else:
+                self.path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -78,12 +82,28 @@ def answering_hooks(client: Client, options: Options) -> Iterator[None]:
     """Listens for the length of the block. Where it cannot, hooks are slower but still work."""
     listener = None
     with suppress(OSError):
-        listener = Listener(client, options) if handoff.HAS_SOCKETS else None
+        listener = Listener(client, options, _repo_check(client.checkout)) if handoff.HAS_SOCKETS else None
     try:
         yield
     finally:
         if listener:
             listener.close()
+
+
+def _repo_check(checkout: Checkout | None) -> Callable[[], bool]:
+    """Tells whether the checkout still stands for the repo that it did. Git is asked only when its settings change."""
+    if not checkout:
+        return lambda: True
+
+    @functools.lru_cache(maxsize=1)
+    def repo_at(_change_time: int | None) -> str | None:
+        with suppress(MimirError):
+            return Checkout(checkout.root, checkout.git_folder).known_repo
+        return None
+
+    settings = [checkout.git_folder / "config"]
+    at_start = repo_at(*_change_times(settings))
+    return lambda: repo_at(*_change_times(settings)) == at_start
 
 
 def leave_listener(options: Options) -> None:
