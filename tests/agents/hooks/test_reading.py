@@ -21,6 +21,7 @@ MOMENTS = {
         "You edited the wrong config. It lives in deploy/.",
         "It should be snake_case, not camelCase",
         "Why are you using pip? We use uv.",
+        "Don't put imports inside functions, we keep them at the top",
         "Stop adding comments to every line",
         "Why did you use requests instead of httpx?",
         "Thanks. But we never commit to main directly.",
@@ -68,6 +69,10 @@ def test_durable_moments_are_told_from_other_prompts(moment, prompt):
         ("echo x>>a.py", ["a.py"]),
         ("git --no-pager show HEAD:src/b.py", ["src/b.py"]),
         ("python - <<EOF\nopen('a.py').read()\nEOF", ["a.py"]),
+        ("git -C src diff b.py; timeout 5s cat $PWD/a.py", ["src/b.py", "a.py"]),
+        ("git log -p -3 -- src/b.py", ["src/b.py"]),
+        ("(cd src && ls); cat a.py", ["a.py"]),
+        ("cat {a,src/b,missing}.py", ["a.py", "src/b.py"]),
         ("git add a.py && pytest src/b.py; grep -r x src", []),
     ],
 )

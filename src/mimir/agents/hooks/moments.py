@@ -36,6 +36,7 @@ _CORRECTION = re.compile(
       | wrong\ [a-z]+(?:[,.!:;]|\ again|$)
       | we\ (?:never|always|use|no\ longer|(?:don't|do\ not)\ (?:use|do|allow|commit|put|write|edit))\b
       | (?:don't|do\ not)\ (?:ever\b|do\ (?:that|it)|.*\b(?:instead|again|here|in\ this\ (?:repo|project|codebase))\b)
+      | (?:don't|do\ not)\ .*[,;—]\ ?(?:we|our)\b
       | (?:don't|do\ not)\ use\ .*\buse\b
       | (?:(?:you|it|that)\ should\ )?(?:use|be)\ (?:\S+\ ){{0,3}}\S+(?:,\ not|\ instead\ of|\ rather\ than)\ \S
       | (?:that|this|it)(?:'s|\ is|\ was)\ (?:still\ |just\ |all\ )?(?:wrong|incorrect|outdated|deprecated|the\ old)\b

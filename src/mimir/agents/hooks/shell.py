@@ -12,12 +12,13 @@ _MOST_MATCHES = 5  # a wider pattern is a search through the tree, not a reading
 _OPENS = {
     *("cat", "head", "tail", "less", "more", "nl", "bat", "tac", "sed", "awk", "grep", "egrep", "rg", "cut", "jq"),
     *("yq", "diff", "tee", "patch", "perl", "ed", "vi", "vim", "nano", "cp", "mv", "type", "get-content"),
-    *("set-content", "git diff", "git show", "git blame", "git grep"),
+    *("set-content", "git diff", "git show", "git blame", "git grep", "git log"),
 }
-_ONLY_LOOKS = _OPENS | {"cd", "ls", "find", "echo", "printf", "pwd", "wc", "sort", "which", "git log", "git status"}
-_WRAPPERS = {"sudo", "env", "time", "command", "exec", "nice", "npx", "then", "do", "if", "{", "!"}
+_ONLY_LOOKS = _OPENS | {"cd", "ls", "find", "echo", "printf", "pwd", "wc", "sort", "which", "git status"}
+_WRAPPERS = {"sudo", "env", "time", "command", "exec", "nice", "npx", "timeout", "then", "do", "if", "{", "!"}
 _SHELLS = {"sh", "bash", "zsh", "dash"}
-_ASSIGNMENT = re.compile(r"\w+=")
+_ASSIGNMENT_OR_DURATION = re.compile(r"\w+=|[\d.]+[smh]?$")
+_ALTERNATIVES = re.compile(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)")
 _HEREDOC = re.compile(r"(<<-?\s*['\"]?(\w+)['\"]?[^\n]*\n).*?(?:^\t*\2$|\Z)", re.DOTALL | re.MULTILINE)
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
 _OPENED_BY_SCRIPT = re.compile(r"(?:open|Path|readFile|writeFile)(?:Sync)?\(\\?['\"]([^'\"\\\n]+)")
@@ -37,12 +38,16 @@ class ShellCommand:
         """The existing files that it reads or edits."""
         found = patched_files(self._line, folder)
         found += [folder / name for name in _OPENED_BY_SCRIPT.findall(self._line[:_LONGEST])]
+        current = folder
         for words in self._commands:
             if words[0] == "cd" and words[1:]:
-                folder /= words[1]
+                current /= words[1]
+            within = words[2] if words[:2] == ["git", "-C"] and words[2:] else ""
             redirected = [word for before, word in pairwise(words) if before in ("<", ">", ">>")]
             for word in words[1:] if _program(words) in _OPENS else redirected:
-                found += _expand(word.rpartition(":")[2] if words[0] == "git" else word, folder)
+                name = word.rpartition(":")[2] if words[0] == "git" else word
+                # A `cd` may have been in a subshell, or the agent may report the folder in which the command ended.
+                found += [*filter(_is_file, _expand(name, current / within))] or _expand(name, folder / within)
         return [file for file in dict.fromkeys(found) if _is_file(file)]
 
     @property
@@ -68,7 +73,7 @@ def _simple_commands(line: str) -> Iterator[list[str]]:
         tokens.extend(lexer)
     for is_separator, group in groupby(tokens, lambda token: bool(token) and not token.strip("();|&\n")):
         words = [] if is_separator else list(group)
-        while words and (words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0])):
+        while words and (words[0] in _WRAPPERS or _ASSIGNMENT_OR_DURATION.match(words[0])):
             del words[0]
         if len(words) > 2 and PurePath(words[0]).name in _SHELLS and re.fullmatch(r"-\w*c", words[1]):
             yield from _simple_commands(words[2])
@@ -78,7 +83,8 @@ def _simple_commands(line: str) -> Iterator[list[str]]:
 
 def _program(words: list[str]) -> str:
     name = PurePath(words[0]).name.lower()
-    return f"git {next((word for word in words[1:] if not word.startswith('-')), '')}" if name == "git" else name
+    subcommands = (word for before, word in pairwise(words) if not word.startswith("-") and before not in ("-C", "-c"))
+    return f"git {next(subcommands, '')}" if name == "git" else name
 
 
 def _before_redirection(words: list[str]) -> list[str]:
@@ -87,7 +93,9 @@ def _before_redirection(words: list[str]) -> list[str]:
 
 
 def _expand(word: str, folder: Path) -> list[Path]:
-    file = folder / word
+    if braces := _ALTERNATIVES.fullmatch(word):
+        return [folder / f"{braces[1]}{each}{braces[3]}" for each in braces[2].split(",")[:_MOST_MATCHES]]
+    file = folder / word.removeprefix("$PWD/")
     if "*" not in file.name:
         return [file]
     with suppress(OSError, ValueError):
