@@ -154,3 +154,15 @@ def test_arguments_sent_as_a_string_get_the_project_and_the_marks(ann):
     message["params"]["arguments"] = json.dumps({"query": "port"})
     (reply,) = ann.bridge(message, arguments=["--project", ann.agent.repo.rpartition("/")[2]])
     assert "stale" in reply["result"]["results"][0]
+
+
+def test_a_model_may_name_a_file_by_its_full_path_and_its_own_project_by_a_dot(ann):
+    ann.put({"config.py": "PORT = 8443\n"})
+    *_, moved, found = ann.bridge(
+        call("memory_write", 1, project="@me", **PORT),
+        call("memory_move", 2, project="@me", path="ops/port", to_project="."),
+        call("memory_search", 3, file=str(ann.cwd / "config.py")),
+    )
+    assert "error" not in moved
+    (match,) = found["result"]["structuredContent"]["results"]
+    assert match["path"] == "ops/port" and "project" not in match

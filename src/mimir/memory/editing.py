@@ -55,8 +55,9 @@ def _replaced(body: str, find: str, replacement: str, path: str) -> str:
         raise InvalidParams(f"`find` is not in {path}. {_near_miss(body, find)}", advice="memory_read gives the text.")
     if (second := body.find(find, first + 1)) >= 0:
         one, other = (body.count("\n", 0, position) + 1 for position in (first, second))
+        lines = f"line {one}" if one == other else f"lines {one} and {other}"
         raise InvalidParams(
-            f"`find` is in {path} {max(2, body.count(find)):,} times, first on lines {one} and {other}. "
+            f"`find` is in {path} {max(2, body.count(find)):,} times, first on {lines}. "
             "Add the text around the one that you mean."
         )
     return body[:first] + replacement + body[first + len(find) :]

@@ -124,6 +124,8 @@ class Connection:
             self._stay_with_former_project(self._former_repo)
         scoped = any(_given(arguments.get(name)) for name in ("project", "repo"))
         added: Json = {"project": self.project} if self.project and not scoped and tool != "project_list" else {}
+        if arguments.get("to_project") == "." and (own := self.project or self.repo):
+            added["to_project"] = own
         check = None
         if self.checkout and tool in branches.TOOLS and (not scoped or self._is_ours(arguments)):
             cites = self._portable_cites(self.checkout, arguments.get("cites"))
@@ -131,6 +133,8 @@ class Connection:
             check = _Check(self.checkout, cites, bool(arguments.get("with_cites")), is_whole_project)
             if cites:
                 added["cites"] = cites
+            if tool == "memory_search" and isinstance(file := arguments.get("file"), str) and _given(file):
+                added["file"] = portable_name(self.checkout, file, self._folder)
             if tool in marks.CITES_ON_REQUEST:
                 added["with_cites"] = True
         return with_arguments(message, added), check
