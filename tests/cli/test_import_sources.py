@@ -72,6 +72,13 @@ def test_pruning_and_following_renames_take_no_more_git_calls_for_more_files(ann
     assert many[1] == 0  # git compares each file with every name that it is given
 
 
+def test_text_files_of_a_test_suite_are_left_out(ann):
+    ann.put({"tests/apps/reply.txt": "Hello.", "tests/README.md": "Run pytest."})
+    plan = ann.json("ingest", ".", "--dry-run")
+    assert [each["file"] for each in plan["files"]] == ["tests/README.md"]
+    assert plan["left_out"] == [{"path": "tests/apps/reply.txt", "reason": "a program's data"}]
+
+
 def test_a_pin_or_kind_neither_detaches_an_import_nor_is_lost(server):
     agent = server.agent()
 

@@ -18,6 +18,7 @@ _NOT_WORTH_IMPORTING = {
         r"|NOTICES?|AUTHORS|CONTRIBUTORS|PATENTS|COPYRIGHT|OFL)\.\w+$"
         r"|(?:^|/)(?:LICENSES|ISSUE_TEMPLATE|PULL_REQUEST_TEMPLATE)/"
     ),
+    "a program's data": re.compile(r"(?:^|/)(?:tests?|testdata|fixtures|templates|static)/.*\.txt$"),
     "a tool's own file": re.compile(
         r"(?:^|/)(?:\.obsidian|\.trash|\.stversions|__MACOSX|logseq/(?:bak|version-files|\.recycle)"
         r"|node_modules|site-packages|[^/]+\.(?:egg|dist)-info)/"
