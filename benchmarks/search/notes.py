@@ -16,7 +16,7 @@ class Note(NamedTuple):
 
 
 def read_notes(part: str) -> list[list[Note]]:
-    """The projects of `fit` or of `held_out`, each with its notes in the order in which they are written."""
+    """The projects of one folder in data/, each with its notes in the order in which they are written."""
     projects = []
     for file in sorted((DATA / part).glob("*.txt")):
         notes: list[Note] = []

@@ -1,6 +1,6 @@
 """How often the right short note comes first, through /mcp, on the projects that no weight was fitted to.
 
-    python -m benchmarks.search.short_notes [--part fit]
+    python -m benchmarks.search.short_notes [--part everyday]
 
 To measure another version of Mimir, put its src/ first on PYTHONPATH.
 """
@@ -34,7 +34,7 @@ def measure(mimir: Mimir, notes: list[Note], outcomes: dict[str, list[bool]]) ->
 
 def main() -> None:
     parser = report.command_line(__doc__)
-    parser.add_argument("--part", choices=["held_out", "fit"], default="held_out")
+    parser.add_argument("--part", choices=["held_out", "everyday", "fit"], default="held_out")
     options = parser.parse_args()
 
     outcomes: defaultdict[str, list[bool]] = defaultdict(list)

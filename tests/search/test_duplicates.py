@@ -85,13 +85,35 @@ def test_titles_paths_and_citations_tell_things_apart(either):
 @pytest.mark.parametrize(
     ("old", "new", "query"),
     [
-        ("The docs are hosted on Netlify.", "We moved the documentation site to Cloudflare.", "where are docs hosted"),
+        ("Email is sent through SendGrid.", "Outgoing mail goes through Postmark now.", "how is email sent"),
+        ("Python dependencies are managed with Poetry.", "We switched from Poetry to uv.", "managing dependencies"),
+        ("The project uses Unity 2021.", "We are on Unity 6 after the winter upgrade.", "which Unity version"),
         ("Releases are cut by hand on Mondays.", "Releasing is automatic since March.", "how are releases cut"),
     ],
 )
 def test_a_correction_in_other_words_ranks_first(project, old, new, query):
     project.fill({"a": old, **NOTES, "b": new, "c": "Lunch is at noon."})
     assert project.search(query)[:2] == ["b", "a"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "news", "query"),
+    [
+        ("Passwords are hashed with argon2id.", "Password resets now go out via Postmark.", "passwords are hashed"),
+        ("API errors are returned as problem+json.", "Since April the API version goes in a header.", "API errors"),
+        ("The on-call rota changes every Monday at 10:00.", "The daily standup has moved to 10:15.", "on-call rota"),
+        ("Nothing is deployed after Black Friday.", "We dropped black; use ruff format.", "deploying on Black Friday"),
+        ("Scans may be up to 50 MB.", "Profile photos may now be up to 5 MB.", "how large may scans be"),
+    ],
+)
+def test_news_on_a_neighbouring_topic_does_not_displace_the_answer(project, answer, news, query):
+    project.fill({"a": answer, **NOTES, "b": news})
+    assert project.search(query)[0] == "a"
+
+
+def test_a_note_asked_for_by_its_name_does_not_give_way_to_news_on_its_sibling(project):
+    project.fill({"enemies/wolf": "A wolf has 40 health.", **NOTES, "enemies/bear": "A bear now has 150 health."})
+    assert project.search("wolf health")[0] == "enemies/wolf"
 
 
 @pytest.mark.parametrize(
