@@ -46,6 +46,15 @@ def test_a_setting_shows_its_own_default_under_its_own_heading(layout, asked):
     assert body[found.offset :].startswith("The largest size")
 
 
+@pytest.mark.parametrize("layout", SETTINGS.values(), ids=SETTINGS)
+def test_a_setting_s_own_entry_wins_over_sentences_that_mention_it_or_its_default(layout):
+    entry = layout.format(name="MAX_PARTS", about=f"Each request defaults to this limit. {ABOUT}", default="333")
+    body = f"{entry}{FILLER}\n\n# Changes\n\nAdded MAX_PARTS, and the default provider was removed."
+    found = snippet("default of MAX_PARTS", body, body.index("# Changes"), len(body))
+    assert found.heading == "MAX_PARTS"
+    assert "333" in found.text
+
+
 def test_a_comment_in_code_is_no_heading():
     assert snippet("walrus", "## Setup\n\n```sh\n# install\nmake\n```\n\nFeed the walrus.").heading == "Setup"
 

@@ -21,10 +21,12 @@ _REACH_AFTER = 350
 _REACH_BEFORE = 120
 _IN_PASSAGE = 0.25  # as a share of the whole query's weight
 _IN_HEADING = 1.25
+_DEFINITION = 2.0  # for a heading that is the very identifier asked for
 _RESCORED = 5
 _SECTION = 900  # how far past its first sentence a snippet may draw from
 _HEADING_CHARACTERS = 80
 _WORD = re.compile(r"\w+(?:[.-]\w+)*")
+_FIELD = re.compile(r"[-*: ]{0,4}\w+(?: \w+)?\**:\**\s")
 _UNDERLINES = ("\n===", "\n---", "\n~~~", "\n^^^")
 # A Markdown heading, an underlined one, or a reStructuredText definition.
 _HEADING = re.compile(
@@ -121,8 +123,9 @@ def _best_place(body: str, text: str, weights: dict[str, float], first: int, pas
     scores += by_meaning * ((start <= places) & (places < end))
     best = np.argsort(-scores, kind="stable")[:_RESCORED].tolist()
     for at in best:
-        if _HEADING.match(body, body.rfind("\n", 0, places[at]) + 1):
-            scores[at] *= _IN_HEADING
+        if heading := _HEADING.match(body, body.rfind("\n", 0, places[at]) + 1):
+            name = heading[heading.lastindex or 0].strip("` \r").lower()
+            scores[at] *= _DEFINITION if weights.get(name, 0) > 1 else _IN_HEADING
     at = max(best, key=scores.__getitem__)
     return int(places[at]) if scores[at] > by_meaning else None
 
@@ -141,13 +144,19 @@ def _within_section(body: str, spans: list[tuple[int, int]]) -> list[tuple[int, 
 
 
 def _chosen(text: str, spans: list[tuple[int, int]], needles: list[str], length: int) -> list[tuple[int, int]]:
-    """The first sentence, those that add a word of the query, and then as many others in order as there is room for."""
+    """The first sentence, those that add a word of the query, and then as many others in order as there is room for.
+
+    A field that the query names, such as "Default: 30", is taken even if another sentence has that word.
+    """
+    fields = [
+        span for span in spans if (name := _FIELD.match(text, *span)) and any(needle in name[0] for needle in needles)
+    ]
     chosen: list[tuple[int, int]] = []
     room = length
-    for span in spans:
+    for span in dict.fromkeys([spans[0], *fields, *spans]):
         rest = [needle for needle in needles if text.find(needle, *span) < 0]
         size = len(one_line(text[span[0] : span[1]])) + 3
-        if not chosen or (rest != needles and size <= room):
+        if not chosen or ((rest != needles or span in fields) and size <= room):
             chosen.append(span)
             needles, room = rest, room - size
     for span in spans:
