@@ -68,5 +68,7 @@ def _says(text: str, part: str) -> bool:
     """Whether the text has all of the part's words in a row, whatever markup stands between them."""
     if len(part) > 2 * len(text) + 20:
         return False
+    if part == text:  # as for most short notes
+        return bool(_WORD.search(part))
     words = " ".join(_WORD.findall(part.removesuffix("…")))
     return bool(words) and words in " ".join(_WORD.findall(text))

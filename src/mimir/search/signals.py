@@ -4,6 +4,7 @@ Keyword signals are shares of what the whole query could earn, not of what the b
 when a memory holds most of the query, and leave the order to meaning when no memory does.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -20,6 +21,7 @@ _PARAPHRASE_FROM = 0.6  # a cosine
 _FEEDBACK_SEED = {"cosine": 1.0, "rare_words": 1.0, "coverage": 0.6, "window": 0.4, "phrases": 0.5}
 _FEEDBACK_TEMPERATURE = 0.09
 _DISCOUNTED = ("short_coverage", "window", "phrases", "title")
+_CACHED_PATHS = 16_384
 _RIVALS = 10
 _FEWEST_SEARCHED = 10  # a memory is no likelier to be the answer for being alone in its project
 _MOST_TERMS = 40  # relevance was fitted to queries of up to about this many
@@ -78,8 +80,17 @@ def relevance_signals(retrieval: Retrieval, signals: Signals, scores: Floats) ->
 def _in_path(retrieval: Retrieval) -> Floats:
     """The weight of the query's terms in each path. A path often names the subject, and the model never reads it."""
     weights = dict(zip(retrieval.search.terms.tolist(), retrieval.search.weights.tolist(), strict=True))
-    paths = (analysis.word_terms(entry.path) for entry in retrieval.found.entries)
-    return np.array([sum(map(weights.__getitem__, weights.keys() & terms)) for terms in paths], np.float64)
+    shares = np.zeros(len(retrieval.found.entries))
+    for row, entry in enumerate(retrieval.found.entries):
+        for term in _path_terms(entry.path):
+            if term in weights:
+                shares[row] += weights[term]
+    return shares
+
+
+@functools.lru_cache(_CACHED_PATHS)
+def _path_terms(path: str) -> tuple[int, ...]:
+    return tuple(set(analysis.word_terms(path)))
 
 
 def _meaning(retrieval: Retrieval, by_words: Signals) -> dict[str, Floats]:
