@@ -57,6 +57,8 @@ def test_a_move_to_another_project_needs_both_and_tells_outsiders_nothing(any_se
         guest.read(path="plan")
     with fails("forbidden"):
         guest.move(path="build", to_project=other.repo)
+    with fails("forbidden", "Only an owner"):
+        guest.move(path="build", to_project="@me")
     assert agent.paths() == ["build"]
 
 

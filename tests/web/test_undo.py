@@ -218,7 +218,7 @@ def test_a_move_to_another_project_is_undone_from_either(any_shop, undone_in):
 
 def test_an_owner_takes_back_what_went_to_a_private_project_unless_it_was_edited_there(shop):
     member = shop.server.agent(repo=shop.agent.repo)
-    shop.server.services.projects.grant(CONSOLE, shop.name, member.user, "write")
+    shop.server.services.projects.grant(CONSOLE, shop.name, member.user, "owner")
     for path in ("taken", "edited"):
         shop.agent.write(path=path, body="The team's.")
         member.move(path=path, to_project="@me")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mimir.access.roles import Project
 from mimir.contract import arguments, limits, results
-from mimir.contract.errors import Conflict, InvalidParams, TooLarge
+from mimir.contract.errors import Conflict, Forbidden, InvalidParams, TooLarge
 from mimir.contract.paths import normalize_path
 from mimir.memory import lookup
 from mimir.memory.context import Call
@@ -55,6 +55,9 @@ def plan(call: Call, change: Change, path: str, to: str | None, expected_version
 
 def carry_out(change: Change, moves: Moves, target: Project) -> list[str]:
     """Moves all or none. Gives the new paths of the retired memories that were in the way."""
+    if target.id != change.project.id and not change.project.allows("owner"):
+        # History goes along, so a writer could otherwise take a memory where no one can restore it.
+        raise Forbidden(f"Only an owner of {change.project.name} may move memories out of it. Write a copy instead.")
     change.lock(target.id)
     moving, aside = {memory.id for memory, _ in moves}, []
     for start in range(0, len(moves), _SLICE):
