@@ -10,6 +10,15 @@ from tests.support.harness import Agent, Server, require_program
 from tests.web.tabs import tab
 from tests.web.visitor import Visitor, signed_in
 
+FIREFOX_PREFERENCES = {
+    "network.dns.localDomains": "mimir.test",
+    "network.proxy.type": 0,
+    # No background requests.
+    "app.normandy.enabled": False,
+    "app.shield.optoutstudies.enabled": False,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+}
+
 
 class Shop(NamedTuple):
     """A project, with its owner in a browser and as an agent."""
@@ -44,7 +53,8 @@ def browser(request):
         yield playwright.firefox.launch(
             channel="moz-firefox",  # stock Firefox, over WebDriver BiDi
             executable_path=require_program("firefox"),
-            firefox_user_prefs={"network.dns.localDomains": "mimir.test", "network.proxy.type": 0},
+            firefox_user_prefs=FIREFOX_PREFERENCES,
+            env=os.environ | {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"},  # lets the settings server be replaced
         )
 
 
