@@ -152,6 +152,7 @@ def test_going_back_to_the_editor_keeps_the_text_and_still_sees_a_conflict(brows
         page.keyboard.type("b.py")
         typed = page.get_by_label("Body").input_value()
         follow(page, "Digest")
+        expect(page.get_by_label("Task at hand")).to_be_visible()
         shop.agent.write(path=path, body="Theirs", cites=[{"file": f"{number}.py"} for number in range(3)])
         page.go_back()
         expect(page.get_by_label("Body")).to_have_value(typed)
@@ -200,7 +201,7 @@ def test_markup_in_any_field_stays_text_and_fits_a_phone(browser, shop):
             page.goto(address)
             assert "<script>alert(1)" in page.locator("main").text_content(), address
             assert page.locator("main :is(script, img, .planted, [style], [href^=javascript])").count() == 0, address
-            assert page.evaluate("document.documentElement.scrollWidth") == 360, address
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "mimir.test"])

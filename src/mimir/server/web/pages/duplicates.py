@@ -53,6 +53,8 @@ def keep(visit: Visit) -> Response:
 
 def merge_form(visit: Visit) -> Response:
     """After a refusal it keeps what was typed, beside both memories as they now stand."""
+    if not (visit.query.text("other_path") or visit.error):
+        return visit.redirect(visit.at("review/duplicates"))
     kept, other = (read_record(visit, visit.query.text(name))[0] for name in ("path", "other_path"))
     typed = Typed.sent_in(visit.form) if visit.error else _combined(kept.memory, other.memory)
     merging = {"merging": _compared(kept, other), "other": seen_of(other)}
