@@ -2,7 +2,6 @@
 
 import logging
 import sqlite3
-import threading
 import time
 import zlib
 from abc import ABC, abstractmethod
@@ -17,6 +16,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from mimir.contract.errors import InvalidParams, Unavailable
 from mimir.storage import clock
 from mimir.storage.prepared import Prepared
+from mimir.storage.write_queue import WriteQueue
 
 log = logging.getLogger(__name__)
 AnyRow = Row[*tuple[Any, ...]]
@@ -40,7 +40,6 @@ _POSTGRES_OUTAGES = {  # by SQLSTATE, or by its class
 }
 _TRY_AGAIN = "Try again shortly; if it lasts, tell the server's admin."
 _FORMAT = Prepared(text(f"SELECT version_num FROM {VERSION_TABLE}"))
-_BEGIN = Prepared(text("BEGIN IMMEDIATE"))
 
 
 class Database(ABC):
@@ -63,7 +62,7 @@ class Database(ABC):
 
     @abstractmethod
     def write(self, *, durable: bool = True, wait: float = LOCK_WAIT_SECONDS) -> AbstractContextManager[Connection]:
-        """Open a transaction. A durable one is on disk when the block ends; `wait` bounds the wait for a lock."""
+        """Open a transaction. A durable one is on disk when the block ends; `wait` is for a lock that is stuck."""
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[Connection]:
@@ -127,8 +126,7 @@ class Sqlite(Database):
         self._reader, self._writer = (_engine(url, connect_args=options) for _ in range(2))
         for engine in (self._reader, self._writer):
             event.listen(engine, "connect", self._configure)
-        # SQLite's own wait is a sleeping poll, which is slow and unfair between our threads.
-        self._turn = threading.Lock()
+        self._queue = WriteQueue(self._writer)
 
     @staticmethod
     def _configure(connection: Any, _: object) -> None:
@@ -136,21 +134,9 @@ class Sqlite(Database):
 
     @contextmanager
     def write(self, *, durable: bool = True, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
-        deadline = time.monotonic() + wait  # for both waits, or a queue behind a locked file would double it
-        if not self._turn.acquire(timeout=wait):
-            raise Unavailable(f"The database is busy. {_TRY_AGAIN}")
-        try:
-            with _as_unavailable(), self._writer.begin() as connection:
-                driver: Any = connection.connection.driver_connection
-                left = max(0, int((deadline - time.monotonic()) * 1000))
-                driver.executescript(
-                    f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}; PRAGMA busy_timeout={left}"
-                )
-                _BEGIN.rows(connection, {})
-                self._check_format(connection)
-                yield connection
-        finally:
-            self._turn.release()
+        with _as_unavailable(), self._queue.transaction(durable=durable, wait=wait) as connection:
+            self._check_format(connection)
+            yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
