@@ -1,5 +1,6 @@
 """Runs the application in this process, or in several under a supervisor."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -74,7 +75,9 @@ def start_worker() -> "Starlette":
     sys.setswitchinterval(_SWITCH_SECONDS)
     if supervisor := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[supervisor], name="mimir-orphan", daemon=True).start()
-    return create_app()
+    app = create_app()
+    gc.freeze()  # what was imported stays for good, and every full collection would walk through it
+    return app
 
 
 class _Supervisor(Multiprocess):

@@ -7,7 +7,9 @@ the reservation, as after any crash.
 
 import logging
 import threading
+import time
 from concurrent.futures import Future
+from contextlib import suppress
 from datetime import datetime
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
@@ -24,6 +26,7 @@ from mimir.storage.database import Database
 log = logging.getLogger(__name__)
 _BATCH = 200
 _RETRY_SECONDS = 1.0
+_LINGER_SECONDS = 0.02
 _GRACE = 60 * clock.SECOND  # for a call that used all its time to settle
 
 
@@ -37,7 +40,7 @@ class _Settle(NamedTuple):
     answer: Future[None]
 
 
-_Job = _Reserve | _Settle | Refusal
+_Job = _Reserve | _Settle | Settlement | Refusal  # nobody waits for a bare settlement
 
 
 class Ledger:
@@ -65,6 +68,10 @@ class Ledger:
         self._queue.put(_Settle(settlement, answer))
         return answer
 
+    def settle_soon(self, settlement: Settlement) -> None:
+        """Like `settle`, but waits a moment for a transaction to share, and so never delays the call's reply."""
+        self._queue.put(settlement)
+
     def note_refusal(self, key_id: int, error: ServiceError, model: str | None = None, repo: str | None = None) -> None:
         """Records a call that was refused before it reached `reserve`. `repo` is the caller's own text."""
         self._queue.put(Refusal(key_id, error, model, refusals.repo_label(repo)))
@@ -80,24 +87,29 @@ class Ledger:
 
     def _run(self) -> None:
         while True:
-            batch = []
-            try:
-                batch.append(self._queue.get(timeout=_RETRY_SECONDS if self._owed else None))
-                while len(batch) < _BATCH and not self._queue.empty():
-                    batch.append(self._queue.get())
-            except Empty:
-                pass
-            owed = [_Settle(settlement, Future()) for settlement in self._owed[:_BATCH]]
+            batch = self._next_batch()
+            owed = self._owed[:_BATCH]
             del self._owed[:_BATCH]
             if jobs := [*owed, *filter(None, batch)]:
                 self._answer(jobs)
             if None in batch:
                 return
 
+    def _next_batch(self) -> list[_Job | None]:
+        batch: list[_Job | None] = []
+        with suppress(Empty):
+            batch.append(self._queue.get(timeout=_RETRY_SECONDS if self._owed else None))
+            deadline = time.monotonic() + _LINGER_SECONDS
+            while len(batch) < _BATCH and type(batch[-1]) is Settlement:
+                batch.append(self._queue.get(timeout=max(0, deadline - time.monotonic())))
+            while len(batch) < _BATCH and not self._queue.empty():
+                batch.append(self._queue.get())
+        return batch
+
     def _answer(self, jobs: list[_Job]) -> None:
         reserving = [job for job in jobs if type(job) is _Reserve]
         settling = [job for job in jobs if type(job) is _Settle]
-        settlements = [job.settlement for job in settling]
+        settlements = [job.settlement for job in settling] + [job for job in jobs if type(job) is Settlement]
         results: list[Reservation | ServiceError]
         try:
             refused = [job for job in jobs if type(job) is Refusal]

@@ -15,6 +15,7 @@ from mimir.server.gateway.formats.base import Endpoint, Format
 from mimir.server.gateway.inspection import Inspection
 from mimir.server.gateway.request import ModelRequest
 from mimir.server.http.bodies import read_body
+from mimir.server.http.json_size import count_bytes
 from mimir.server.http.threads import in_thread
 from mimir.spend.calls import Payer, Ticket
 from mimir.spend.config import Target
@@ -22,7 +23,8 @@ from mimir.spend.grants import PREFIX
 from mimir.spend.service import SpendService
 
 _CALL_BYTES = 32 * 2**20  # Anthropic's own limit
-_QUICK_BYTES = 128 * 1024  # inspected in about the time that handing it to a thread takes
+# Decoding holds the GIL, so a thread helps only a request that is huge, or that has many objects to inspect.
+_QUICK_BYTES, _QUICK_OBJECTS = 4 * 2**20, 20_000
 _REMEMBERED_SECRETS = 10_000
 _KEY_HEADERS = ("x-api-key", "x-goog-api-key")
 
@@ -76,7 +78,8 @@ class Admission:
             decode = partial(
                 ModelRequest, format, endpoint, headers, http.path_params.get("model"), content, inspection
             )
-            request = decode() if len(content) <= _QUICK_BYTES else await in_thread(decode)
+            is_quick = len(content) <= _QUICK_BYTES and count_bytes(content, b"{") <= _QUICK_OBJECTS
+            request = decode() if is_quick else await in_thread(decode)
             if granted and request.model not in (None, granted.entry.model, granted.entry.model.partition(":")[2]):
                 raise Forbidden(f"model: this grant is for {granted.entry.model} alone. Route again for another model.")
             if not (granted or request.model):

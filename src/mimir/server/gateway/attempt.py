@@ -194,10 +194,11 @@ class Attempt:
         completion = Completion(self._upstream.name, None, None, lane_status, retry_after) if lane_status else None
         bodies = await in_thread(self._capture.bodies) if self._capture else None
         self._settlement = self._charge(state, completion, bodies)
-        posted = self._ledger.settle(self._settlement)
         # A key's next call waits for money that is on its way back, so its usual reply need not. A grant's is refused.
         if self._reservation.ticket.grant_id or state is not State.SETTLED:
-            await asyncio.wrap_future(posted)
+            await asyncio.wrap_future(self._ledger.settle(self._settlement))
+        else:
+            self._ledger.settle_soon(self._settlement)
 
     def _charge(
         self, state: State, completion: Completion | None = None, bodies: tuple[str, str] | None = None

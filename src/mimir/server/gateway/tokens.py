@@ -3,13 +3,16 @@
 import unicodedata
 from collections import Counter
 
+import numpy as np
+
+from mimir.server.http.json_size import count_bytes
+
 # What providers add to a prompt beyond the request's own text.
 TEMPLATE_TOKENS = 256
 TOOL_PROMPT_TOKENS = 1024
 BUILT_IN_TOOL_TOKENS = 8192
 SEARCH_RESULT_TOKENS = 10_000
 THINKING_TOKENS_A_SECOND = 200
-_ASCII_BUT_COMMAS = bytes(range(128)).replace(b",", b"")
 
 
 def most_tokens(encoded: bytes) -> int:
@@ -17,10 +20,13 @@ def most_tokens(encoded: bytes) -> int:
 
     Providers put a space after each comma, and some tokenizers apply NFKC, which can lengthen a character.
     """
-    rest = encoded.translate(None, _ASCII_BUT_COMMAS).decode()
-    tokens = len(encoded) + rest.count(",")
+    tokens = len(encoded) + count_bytes(encoded, b",")
+    if encoded.isascii():
+        return tokens
+    codes = np.frombuffer(encoded, np.uint8)
+    rest = codes[codes > 127].tobytes().decode()
     if not unicodedata.is_normalized("NFKC", rest):
-        for character, times in Counter(rest.replace(",", "")).items():
+        for character, times in Counter(rest).items():
             tokens += times * max(0, len(unicodedata.normalize("NFKC", character).encode()) - len(character.encode()))
     return tokens
 
