@@ -95,11 +95,27 @@ def test_a_stream_that_ignores_its_limit_is_stopped_at_the_budget(direct_gateway
     caller = Caller(direct_gateway, budget=50_000)
     upstream.script = Script(raw=(200, {}, itertools.repeat(text(" word" * 10), 500_000)))
     _, headers, reply = caller.ask("chat", stream=True, limit=None)
-    assert b"wrote past the output limit" in reply.rpartition(b"event: error")[2]
+    assert b"went past the limits" in reply.rpartition(b"event: error")[2]
     assert 0 <= reply.count(b" word") - int(headers["x-mimir-output-limit"]) <= 16
     assert caller.settled_call().state == "stopped"
     assert 45_000 < caller.budget().spent_microdollars <= 50_000
     wait_until(lambda: upstream.received[0].was_dropped, "the provider to be dropped", 30)
+
+
+def test_a_stream_that_ignores_its_limit_on_searches_is_stopped_at_its_reservation(caller, upstream):
+    search = sse({"type": "response.output_item.done", "item": {"type": "web_search_call"}})
+    upstream.script = Script(raw=(200, {}, [search] * 9))
+    reply = caller.ask("responses", stream=True, tools=[{"type": "web_search"}])[2]
+    assert b"went past the limits" in reply.rpartition(b"event: error")[2]
+    call = caller.settled_call()
+    assert (call.state, call.cost_microdollars) == ("stopped", call.reserved_microdollars)
+
+
+def test_an_estimate_of_a_prompt_is_no_larger_than_the_context_window(caller, upstream):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA"}}
+    upstream.script = Script(raw=(200, {}, [text("Hi")]))
+    caller.ask("chat", stream=True, messages=[{"role": "user", "content": [image] * 9}])
+    assert caller.settled_call().input_tokens == 200_000
 
 
 def test_a_whole_reply_far_past_its_limit_and_counted_as_nothing_is_withheld(caller, upstream):

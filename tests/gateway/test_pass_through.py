@@ -7,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mimir.contract.errors import ServiceError
-from mimir.pricing import Price
+from mimir.pricing import Price, Pricing
 from mimir.routing.catalog import Entry
 from mimir.server.gateway.formats import FORMATS
 from mimir.server.gateway.inspection import Inspection
 from mimir.server.gateway.outgoing import Outgoing
 from mimir.server.gateway.request import ModelRequest
 from mimir.spend.config import Lane, Target
+from tests.gateway.direct import Caller
 from tests.gateway.test_requests import STORED, said
 from tests.gateway.upstream import RATES, SEARCH_FEE, Script
 
@@ -128,6 +129,38 @@ def test_a_lower_limit_on_searches_stands(caller, upstream):
     assert (upstream.received[0].body["tools"][0]["max_uses"], upstream.received[1].body["max_tool_calls"]) == (2, 2)
 
 
+def test_a_call_gets_one_search_when_its_budget_cannot_pay_for_more(direct_gateway, caller, upstream):
+    ample = int(caller.ask("responses", tools=[SEARCH_TOOLS["responses"]])[1]["x-mimir-reserved"])
+    status, headers, _ = Caller(direct_gateway, budget=ample // 2).ask("responses", tools=[SEARCH_TOOLS["responses"]])
+    assert (status, [each.body["max_tool_calls"] for each in upstream.received]) == (200, [5, 1])
+    assert SEARCH_FEE < int(headers["x-mimir-reserved"]) < ample // 4
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"models": ["anthropic/claude-sonnet-4.5"]},
+        {"plugins": [{"id": "web"}]},
+        {"tools": [{"type": "openrouter:web_search"}]},
+        {"web_search_options": {}},
+        {"messages": said({"type": "file", "file": {"file_data": "data:application/pdf;base64,AA"}})},
+    ],
+    ids=lambda fields: next(iter(fields)),
+)
+def test_a_free_model_on_openrouter_is_no_way_to_what_it_charges_for(fields):
+    model = "openrouter:acme/small:free"
+    target = Target(Entry("a", model, "a", "managed"), Lane("http://127.0.0.1", "openai"), Pricing().price(model))
+    chat = next(format for format in FORMATS if "/v1/chat/completions" in format.endpoints[0].paths)
+
+    def outgoing(body):
+        inspection = Inspection(is_strict=False, max_searches=5)
+        return Outgoing(ModelRequest(chat, chat.endpoints[0], {}, None, json.dumps(body).encode(), inspection), target)
+
+    assert not outgoing({}).is_paid
+    with pytest.raises(ServiceError, match=r"cannot be bounded|OpenRouter charges"):
+        outgoing(fields)
+
+
 def test_a_search_model_is_billed_its_one_search(caller, upstream):
     caller.ask("chat", web_search_options={})
     assert caller.budget().spent_microdollars == upstream.bill + SEARCH_FEE
@@ -168,4 +201,4 @@ def test_a_request_with_any_value_anywhere_is_forwarded_or_refused_by_name(field
         else:
             assert outgoing.demand(100).input_tokens > 0
             assert isinstance(request.conversation, str)
-            assert json.loads(outgoing.encode(50)[0])
+            assert json.loads(outgoing.encode(50, 1)[0])

@@ -94,6 +94,7 @@ class Demand(Struct, frozen=True, kw_only=True):
     searches: int = 0
     service_tier: str | None = None
     without: Collection[str] = ()  # rates that the request rules out
+    leaner: "Demand | None" = None  # the same call with fewer searches, for when money is short
 
     def worst_case(self, output_tokens: int) -> int:
         """The most that the call can cost under this output limit."""
@@ -120,7 +121,7 @@ class Demand(Struct, frozen=True, kw_only=True):
 
 
 class Reservation(Struct, frozen=True):
-    """Money set aside for one call, and the output limit that keeps the call within it."""
+    """Money set aside for one call, and the limits that keep the call within it."""
 
     call_id: str
     ticket: Ticket
@@ -128,6 +129,7 @@ class Reservation(Struct, frozen=True):
     amount: int
     output_tokens: int
     started_at: int = 0
+    searches: int = 0
 
     def settlement(
         self,

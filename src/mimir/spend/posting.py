@@ -86,7 +86,7 @@ class Posting:
                 if ticket.grant_id:
                     limit, amount = self._from_grant(self._grants.get(ticket.grant_id), demand)
                 else:
-                    limit, amount = self._from_budgets(keys.get(ticket.key_id), ticket, demand)
+                    demand, limit, amount = self._from_budgets(keys.get(ticket.key_id), ticket, demand)
                     tickets.append(ticket)
             except ServiceError as error:
                 results.append(error)
@@ -95,7 +95,8 @@ class Posting:
                     self.refusals.append(Refusal(ticket.key_id, error, ticket.model, ticket.repo))
                 continue
             call_id = f"rc_{self.now:014x}{len(rows):02x}{os.urandom(5).hex()}"  # in order, so inserts stay at the end
-            results.append(reservation := Reservation(call_id, ticket, demand.price, amount, limit, self.now))
+            reservation = Reservation(call_id, ticket, demand.price, amount, limit, self.now, demand.searches)
+            results.append(reservation)
             rows.append(_pending_row(reservation, request_id, self.now + call_life))
         if rows:
             _INSERT.run(self._connection, rows)
@@ -123,16 +124,19 @@ class Posting:
             raise BudgetExceeded(f"{problem} {funds.explain(self._connection, key, self.now)}")
         raise BudgetExceeded(f"{problem} Send less, or route again with a higher ceiling.")
 
-    def _from_budgets(self, key: Funds | None, ticket: Ticket, demand: Demand) -> tuple[int, int]:
+    def _from_budgets(self, key: Funds | None, ticket: Ticket, demand: Demand) -> tuple[Demand, int, int]:
+        """Reserves from a key's budgets, and gives the demand that was met, its output limit and the amount."""
         if key is None or key.why_over or key.secret_hash != ticket.payer.secret_hash:
             raise Unauthorized(f"This call was refused because {(key and key.why_over) or 'the key was rotated'}.")
         # A call leaves most of the money for the next, such as a subagent's, if its own limit stays ample.
         fit = demand.fit(key.left // 4)
         if not fit or fit[0] < min(demand.output_tokens, _AMPLE_OUTPUT):
+            if demand.leaner:
+                return self._from_budgets(key, ticket, demand.leaner)
             fit = self._fit_tightly(key, demand)
         key.reserve(fit[1])
         self._days.add(key.key_id, self.now, fit[1], fit[1])
-        return fit
+        return demand, *fit
 
     def _fit_tightly(self, key: Funds, demand: Demand) -> tuple[int, int]:
         ample = min(demand.output_tokens, max(_AMPLE_OUTPUT, demand.least_output_tokens))

@@ -55,7 +55,7 @@ class WriteQueue:
         try:
             while self._waiters[0] is not called:
                 if (seconds := self._seconds_left(arrived, wait)) <= 0:
-                    raise exc.TimeoutError
+                    raise exc.TimeoutError("a transaction of this process holds the write lock")
                 called.acquire(timeout=seconds)
             yield
         finally:

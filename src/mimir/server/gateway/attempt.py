@@ -76,7 +76,7 @@ class Attempt:
 
     async def run(self) -> Reply | OpenStream:
         """Call the lane, and return a whole reply, or a stream as soon as its first event is not an error."""
-        content, is_limited = self._outgoing.encode(self._reservation.output_tokens)
+        content, is_limited = self._outgoing.encode(self._reservation.output_tokens, self._reservation.searches)
         if is_limited:
             self._headers["x-mimir-output-limit"] = str(self._reservation.output_tokens)
         try:
@@ -153,8 +153,9 @@ class Attempt:
         meter, progress = self._meter, self.progress
         chunk = await reply.content.readany()
         events = self._upstream.scrub(meter.read_chunk(chunk) if chunk else meter.read_rest())
-        self._is_over = not chunk or meter.is_over_limit
-        if meter.is_over_limit:
+        must_stop = meter.is_over_limit or self._has_searched_past_reservation()
+        self._is_over = not chunk or must_stop
+        if must_stop:
             await self._settle(State.STOPPED)
             return events + self._last_event(State.STOPPED)
         if progress.has_ended or (not chunk and progress.has_last_counts):
@@ -162,6 +163,14 @@ class Attempt:
         elif not chunk:
             raise aiohttp.ClientPayloadError
         return events
+
+    def _has_searched_past_reservation(self) -> bool:
+        """Say whether a provider that ignores the limit on searches has used up the call's money, and is going on."""
+        progress, reservation = self.progress, self._reservation
+        if progress.searches <= reservation.searches or progress.has_finished or not self._outgoing.is_paid:
+            return False
+        usage = self._outgoing.estimated_usage(progress, self._output_limit)
+        return reservation.price.high_estimate(usage) > reservation.amount
 
     def _lane_failed_at_once(self) -> bool:
         error = self.progress.error

@@ -20,7 +20,7 @@ _EXPLANATIONS = {
     State.UNREACHABLE: (502, "could not be reached. The call cost nothing."),
     State.TIMEOUT: (504, "took too long. The call is charged for what it may have used."),
     State.CUT: (502, "stopped before the reply was whole. The call is charged for what it may have used."),
-    State.STOPPED: (502, "wrote past the output limit that the budget had reserved, so its reply was stopped."),
+    State.STOPPED: (502, "went past the limits that the budget had reserved, so its reply was stopped."),
 }
 
 

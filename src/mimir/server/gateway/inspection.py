@@ -24,6 +24,7 @@ class Inspection:
         self.may_fill_window = False
         self.has_audio = False
         self.searches = 0
+        self.search_limit_field: str | None = None  # of the body, if one limit covers the whole call
         self.rereads_after_search = True
         self.output_tokens: int | None = None  # the caller's own limit
         self.least_output_tokens = 1

@@ -46,7 +46,7 @@ class Outgoing:
                 output_tokens = min(output_tokens, max(window - prompt_tokens, min(default_output_tokens, window // 4)))
         if inspection.may_fill_window:
             prompt_tokens = max(prompt_tokens, self._window or 0)
-        return Demand(
+        demand = Demand(
             price=price,
             input_tokens=prompt_tokens + self._search_tokens(inspection.searches),
             output_tokens=output_tokens,
@@ -56,11 +56,17 @@ class Outgoing:
             service_tier=inspection.service_tier,
             without=self._rates_ruled_out(),
         )
+        if inspection.search_limit_field and inspection.searches > 1:  # Codex offers search in every call
+            leaner = replace(demand, input_tokens=prompt_tokens + self._search_tokens(1), searches=1)
+            return replace(demand, leaner=leaner)
+        return demand
 
-    def encode(self, output_tokens: int) -> tuple[bytes, bool]:
+    def encode(self, output_tokens: int, searches: int) -> tuple[bytes, bool]:
         """Return the bytes to send, and whether their output limit is other than the caller's."""
         format, inspection, body = self.request.format, self.request.inspection, dict(self.request.body)
         format.prepare(body, inspection, self._destination)
+        if inspection.search_limit_field:
+            body[inspection.search_limit_field] = searches
         has_limit = self.is_paid or inspection.output_tokens is not None or format.needs_limit
         if has_limit:
             format.limit(body, output_tokens, self._destination)
@@ -81,7 +87,9 @@ class Outgoing:
         usage, request = progress.reported, self.request
         if not (usage and usage.prompt_tokens and usage.input_tokens is not None):
             estimate = request.estimated_text_tokens + self._image_tokens
-            usage = Usage(max(estimate, self._window or 0) if request.inspection.may_fill_window else estimate, 0)
+            if window := self._window:  # no prompt that the model took is larger
+                estimate = window if request.inspection.may_fill_window else min(estimate, window)
+            usage = Usage(estimate, 0)
         searched = 0 if usage.web_search_requests else self._search_tokens(progress.searches)
         output = min(progress.estimated_output(), max(output_limit, usage.output_tokens or 0))
         input_tokens = (usage.input_tokens or 0) + searched
@@ -123,10 +131,14 @@ class Outgoing:
     def _raise_objections(self) -> None:
         inspection, is_local = self.request.inspection, self.target.entry.runtime == "local"
         objections = inspection.objections + (self._missing_rates() if inspection.is_strict else [])
+        # OpenRouter bills the account for other models and for its tools, even in a call to a free model.
+        has_fees = self._destination.provider == "openrouter" and not self.request.endpoint.counts_tokens
+        if has_fees and not self.is_paid and (inspection.searches or inspection.may_fill_window):
+            refuse("model", "is free, but OpenRouter charges for web search and for reading files. Use a paid model.")
         if not objections:
             return
         applies = {
-            Scope.PAID: self.is_paid,
+            Scope.PAID: self.is_paid or has_fees,
             Scope.UNKNOWN_WINDOW: self.is_paid and not self._window,
             Scope.LOCAL: is_local,
             Scope.REMOTE: not is_local,

@@ -99,7 +99,7 @@ class Progress:
 
     def estimated_output(self) -> int:
         """Return a count of the output so far that errs high, with an allowance for unseen reasoning."""
-        self.think(False)
+        self.think(self._thinking_since is not None)  # counts the time up to now
         seen = max(self._pieces, tokens.high_estimate(self._size))
         estimate = seen + round(self._thinking_seconds * tokens.THINKING_TOKENS_A_SECOND)
         return max(estimate, (self.reported and self.reported.output_tokens) or 0)

@@ -65,14 +65,12 @@ class Responses(openai.OpenAiFormat):
         for place, item in parts(body.get("input"), "input"):
             _inspect_item(item, place, inspection)
         if inspection.searches:  # one limit covers all of the call's search tools
-            inspection.searches = 0
+            inspection.searches, inspection.search_limit_field = 0, "max_tool_calls"
             inspection.search(count(body.get("max_tool_calls"), "max_tool_calls"))
 
     def prepare(self, body: Json, inspection: Inspection, destination: Destination) -> None:
         super().prepare(body, inspection, destination)
         body["store"] = False  # this API stores unless told not to
-        if inspection.searches:
-            body["max_tool_calls"] = inspection.searches
         if "metadata" in body:  # a session's ids may be null, which the provider refuses
             body["metadata"] = {name: text for name, text in body["metadata"].items() if text is not None}
 
