@@ -1,5 +1,6 @@
 """Ask a router service for a placement and a grant."""
 
+import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Protocol, Self
@@ -40,6 +41,8 @@ class _Exchange:
         if not (self._key and self._key.isascii() and self._key.isprintable()):
             raise InvalidConfig("key", "must be a non-empty string of printable ASCII")
         self.headers = {"authorization": f"Bearer {self._key}", "content-type": "application/json"}
+        # Loading the trusted certificates takes longer than a route does, and plain HTTP needs none.
+        self.verify = self.url.lower().startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
     def body(self, request: RouteRequest) -> bytes:
         if isinstance(request, Descriptor):
@@ -85,7 +88,11 @@ class HttpRouterClient:
 
     def __init__(self, base_url: str, key: str, *, timeout: float = 10) -> None:
         self._exchange = _Exchange(base_url, key)
-        self._http = httpx2.Client(headers=self._exchange.headers, timeout=seconds(timeout, "timeout", InvalidConfig))
+        self._http = httpx2.Client(
+            headers=self._exchange.headers,
+            verify=self._exchange.verify,
+            timeout=seconds(timeout, "timeout", InvalidConfig),
+        )
 
     def route(self, request: RouteRequest) -> RouteResponse:
         """As `RouterClient.route`."""
@@ -110,7 +117,9 @@ class AsyncHttpRouterClient:
     def __init__(self, base_url: str, key: str, *, timeout: float = 10) -> None:
         self._exchange = _Exchange(base_url, key)
         self._http = httpx2.AsyncClient(
-            headers=self._exchange.headers, timeout=seconds(timeout, "timeout", InvalidConfig)
+            headers=self._exchange.headers,
+            verify=self._exchange.verify,
+            timeout=seconds(timeout, "timeout", InvalidConfig),
         )
 
     async def route(self, request: RouteRequest) -> RouteResponse:
