@@ -70,6 +70,15 @@ def test_each_member_of_a_team_has_its_default_unless_they_have_their_own(develo
         budgets.set(bob.caller, "bob", DOLLAR, holder="user")
 
 
+def test_raising_one_members_budget_keeps_the_period_of_their_team(developer, team_services):
+    alice, budgets = developer(), team_services.spend.budgets
+    team_services.teams.create(CONSOLE, "backend")
+    team_services.teams.add(CONSOLE, "backend", alice.user)
+    budgets.set(CONSOLE, "backend", DOLLAR, "month", "team")
+    budgets.set(CONSOLE, alice.user, 2 * DOLLAR, holder="user")
+    assert (alice.standing("user").team, alice.standing("user").per) == (None, "month")
+
+
 def test_a_new_amount_keeps_the_period(developer):
     alice = developer().budget(10, "month").budget(20)
     assert alice.standing().per == "month"

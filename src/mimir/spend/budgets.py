@@ -94,9 +94,7 @@ class Budgets:
             holder_id, shown, user_ids = _find(connection, caller, holder, name, is_paid=bool(amount))
             accounts.lock_users(self._database, connection, user_ids)
             column = _budget[f"{holder}_id"]
-            period = (
-                None if per == "never" else per or connection.scalar(select(_budget.period).where(column == holder_id))
-            )
+            period = None if per == "never" else per or _period_in_force(connection, holder, holder_id)
             in_use = select(_grant.key_id).join(credentials).where(accounts.IS_OPEN, _key.user_id.in_(user_ids))
             before = funds.load(connection, set(connection.scalars(in_use)), clock.now())
             if amount is None:
@@ -160,6 +158,16 @@ class Budgets:
             after = funds.load(connection, [key_id], connection.scalar(oldest) or since)[key_id].allowances
         if not after or any(each.left < 0 or not each.amount for each in after):
             accounts.end_grants(self._database, connection, key_id, _grant.budget > 0)
+
+
+def _period_in_force(connection: Connection, holder: Holder, holder_id: int) -> Period | None:
+    """How a holder's budget renews now. A user's may be a team's default."""
+    if holder == "user":
+        return next(
+            (each.per for each in standings(connection, users.c.id == holder_id, _budget.key_id.is_(None))), None
+        )
+    period: Period | None = connection.scalar(select(_budget.period).where(_budget[f"{holder}_id"] == holder_id))
+    return period
 
 
 def visible_to(caller: Caller) -> list[ColumnElement[bool]]:
