@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator
+from io import BytesIO
 
 from starlette.requests import ClientDisconnect, Request
 
@@ -67,35 +68,35 @@ async def read_body(request: Request, limit: int, user_id: int | None = None) ->
     reading one. Requests that name no user share one user's share.
     """
     declared = declared_size(request, limit)
-    body, chunks = bytearray(), request.stream()
+    body, chunks = BytesIO(), request.stream()
     if (declared or 0) <= SMALL_BYTES:
         await _read_into(body, chunks, min(limit, SMALL_BYTES))
-    if SMALL_BYTES < (declared or len(body)) <= limit:
+    if SMALL_BYTES < (declared or body.tell()) <= limit:
         reserved = min(declared or limit, _ONE_USERS_BYTES)
         await _QUOTA.reserve(user_id, reserved)
         try:
             await _read_into(body, chunks, limit)
         finally:
-            kept = min(len(body), reserved)
+            kept = min(body.tell(), reserved)
             _QUOTA.release(user_id, reserved - kept)
             if task := asyncio.current_task():
                 task.add_done_callback(lambda _: _QUOTA.release(user_id, kept))
-    if len(body) > limit:
+    if body.tell() > limit:
         raise _too_large(limit)
-    return bytes(body)
+    return body.getvalue()  # which copies nothing
 
 
-async def _read_into(body: bytearray, chunks: AsyncIterator[bytes], most: int) -> None:
+async def _read_into(body: BytesIO, chunks: AsyncIterator[bytes], most: int) -> None:
     """Append chunks until the body ends or has more than `most` bytes."""
     deadline = asyncio.get_running_loop().time() + _GRACE_SECONDS
     try:
         async with asyncio.timeout_at(deadline) as timeout:
             async for chunk in chunks:
-                body += chunk
-                if len(body) > most:
+                body.write(chunk)
+                if body.tell() > most:
                     return
-                if len(body) > SMALL_BYTES:
-                    timeout.reschedule(deadline + len(body) / _SLOWEST_BYTES_A_SECOND)
+                if body.tell() > SMALL_BYTES:
+                    timeout.reschedule(deadline + body.tell() / _SLOWEST_BYTES_A_SECOND)
     except (TimeoutError, ClientDisconnect):
         raise InvalidParams(
             f"The request's body stopped, or came at under {_SLOWEST_BYTES_A_SECOND >> 10} KiB a second."

@@ -5,6 +5,7 @@ import numpy as np
 from mimir.contract.errors import TooLarge
 
 MOST_VALUES = 200_000
+_LARGE_BYTES = 16_384
 _NOT_MARKS = bytes(set(range(256)) - set(b'",[{'))
 
 
@@ -20,6 +21,8 @@ def check_json_size(text: bytes) -> None:
 
 
 def count_bytes(text: bytes, wanted: bytes) -> int:
-    """Count the bytes that are among `wanted`, several times faster than `bytes.count` does in a large text."""
+    """Count the bytes that are among `wanted`. NumPy is slower to start than `bytes.count`, and then much faster."""
+    if len(text) < _LARGE_BYTES:
+        return sum(map(text.count, wanted))
     codes = np.frombuffer(text, np.uint8)
     return sum(int(np.count_nonzero(codes == code)) for code in wanted)
