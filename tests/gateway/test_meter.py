@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -7,6 +8,7 @@ from mimir.server.gateway.formats.anthropic import Messages
 from mimir.server.gateway.formats.openai_chat import ChatCompletions
 from mimir.server.gateway.meter import Meter
 from mimir.server.gateway.progress import Progress
+from mimir.server.gateway.tokens import most_tokens
 from tests.gateway.upstream import sse
 
 EVENTS = [
@@ -16,6 +18,12 @@ EVENTS = [
     b'data: {"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}\n\n',
     b"data: [DONE]\n\n",
 ]
+
+
+@pytest.mark.parametrize("times", [1, 5000])
+def test_a_prompts_bound_counts_bytes_commas_and_what_normalization_adds(times):
+    assert most_tokens(b'{"a,b"}' * times) == 8 * times
+    assert most_tokens("é,\ufdfa".encode() * times) == (2 + 2 + 33) * times  # the ligature is spelled out in 33 bytes
 
 
 def new_meter(format=None, choices=1, **options):
