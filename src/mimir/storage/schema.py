@@ -31,8 +31,8 @@ def migrate(database: Database) -> None:
     if current != FORMATS[-1]:
         with database.write(wait=_MIGRATION_WAIT_SECONDS) as connection:
             database.serialize(connection, MIGRATION_LOCK)
-            stored_format(connection)
-            upgrade(connection, "head")
+            if stored_format(connection) != FORMATS[-1]:  # another process may have done it, and now needs the lock
+                upgrade(connection, "head")
     database.pinned_format = FORMATS[-1]
 
 
