@@ -2,11 +2,12 @@
 
 from contextlib import closing
 
-from sqlalchemy import Text, TypeDecorator, select, type_coerce
+from sqlalchemy import select
 
 from mimir.server.services import open_database
 from mimir.server.settings import Settings
-from mimir.storage.tables import metadata
+from mimir.storage.backup_file import tables_of
+from mimir.storage.schema import FORMATS
 
 
 def database_of(server):
@@ -17,16 +18,9 @@ def database_of(server):
 def dump(server):
     with database_of(server) as database, database.snapshot() as connection:
         return {
-            name: [
-                row._asdict()
-                for row in connection.execute(select(*map(_as_stored, table.c)).order_by(*table.primary_key))
-            ]
-            for name, table in metadata.tables.items()
+            name: [row._asdict() for row in connection.execute(select(table).order_by(*table.primary_key))]
+            for name, table in tables_of(FORMATS[-1]).tables.items()
         }
-
-
-def _as_stored(column):
-    return type_coerce(column, Text).label(column.name) if isinstance(column.type, TypeDecorator) else column
 
 
 def without_restore(contents):

@@ -6,19 +6,27 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from sqlalchemy import update
+from msgspec.structs import replace
+from sqlalchemy import insert, update
 
 from mimir.access.caller import CONSOLE
 from mimir.access.logins import Logins
+from mimir.access.oauth.devices import DeviceCodes
 from mimir.access.tokens import token_hash
-from mimir.storage import backup, schema
-from mimir.storage.tables.access import credentials
-from tests.gateway.routed import User, routing_file
+from mimir.contract.arguments import Scoped
+from mimir.memory.review import duplicates
+from mimir.memory.review.seen import Seen
+from mimir.storage import backup, clock, schema
+from mimir.storage.tables.access import credentials, identities, identity_groups
+from mimir.storage.tables.spend import budget_warnings
+from tests.gateway.routed import ENTRIES, User, routing_file
 from tests.gateway.upstream import KEY as LANE_KEY
 from tests.gateway.upstream import Upstream
 from tests.storage.dumps import database_of, dump
 from tests.support.harness import Server
+from tests.support.oauth import authorized_agent
 from tests.support.postgres import Postgres
+from tests.web.visitor import signed_in
 
 FORMATS = Path(__file__).with_name("formats")
 # The recorded fixtures hold these, so they cannot change.
@@ -47,12 +55,47 @@ def fill(server):
     router.call("chat")
     router.settled_call()
     router.call("chat", router.grant("down"))
+    router.call("chat", router.key, model=ENTRIES["chat"])
+    router.call("chat", router.key, model="unknown")
+    fill_history(server, agent.at("git.example.com/acme/wiki"))
+    fill_access(server)
     services.spend.upkeep.run_once()
     server.wait_for_vectors()
     with services.database.write() as connection:
         connection.execute(
             update(credentials).where(credentials.c.name == "fixture").values(secret_hash=token_hash(KEY))
         )
+
+
+def fill_history(server, agent):
+    for path in ("one", "two", "three"):
+        agent.write(path=path, body=f"The {path} that links to [[one]].")
+    agent.move(path="one", to="moved/one")
+    agent.edit(path="two", append="Only on a branch.", origin={"branch": "feature", "unmerged": {}})
+    agent.write(project="@me", path="taste", body="Terse messages.")
+    agent.read(path="two")
+    agent.digest()  # stores the count of that read
+    caller = server.services.keys.authenticate(f"Bearer {agent.key}")
+    with server.services.memory.call(caller, "memory_keep_both") as call:
+        duplicates.keep_both(call, Scoped(project="wiki"), Seen("two", 1), Seen("three", 1))
+
+
+def fill_access(server):
+    services, visitor = server.services, signed_in(server)
+    services.teams.create(CONSOLE, "platform")
+    services.teams.add(CONSOLE, "platform", visitor.user)
+    services.teams.grant_prefix(CONSOLE, "platform", "git.example.com/platform/", "write")
+    services.projects.grant_team(CONSOLE, "wiki", "platform", "read")
+    caller = services.credentials.authenticate(f"Bearer {authorized_agent(visitor).key}")
+    services.access_requests.ask(replace(caller, credential_id=None), "shop", "read", "To learn the code.")
+    DeviceCodes(services.audit).create("a device code", "BCDFGHJK", "laptop", None)
+    # Only a provider or a webhook would make these.
+    now, user = clock.now(), {"user_id": caller.user_id}
+    identity = {"issuer": "https://id.example.com", "subject": "1", "confirmed_at": now, "checked_at": now}
+    with services.database.write() as connection:
+        connection.execute(insert(identities), user | identity)
+        connection.execute(insert(identity_groups), user | {"name": "engineering"})
+        connection.execute(insert(budget_warnings), {"id": "a budget", "claimed_at": now, "sent_at": now})
 
 
 def record(scratch, folder):

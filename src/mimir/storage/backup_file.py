@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import BigInteger, Integer, MetaData, Table, create_engine, event
+from sqlalchemy import BigInteger, Integer, MetaData, Table, TypeDecorator, create_engine, event
 
 from mimir.contract.errors import InvalidParams
 from mimir.storage import schema
@@ -42,10 +42,13 @@ class Header(msgspec.Struct):
 
 @cache
 def tables_of(stored_format: str) -> MetaData:
-    """Return a format's tables. An older format's are whatever its migrations make."""
-    if stored_format == schema.FORMATS[-1]:
-        return metadata
+    """Return a format's tables, with values as they are stored. An older format's are whatever its migrations make."""
     found = MetaData()
+    if stored_format == schema.FORMATS[-1]:
+        for table in metadata.sorted_tables:
+            for column in table.to_metadata(found).c:
+                column.type = column.type.impl_instance if isinstance(column.type, TypeDecorator) else column.type
+        return found
 
     @event.listens_for(found, "column_reflect")
     def for_any_database(_inspector: object, _table: Table, column: dict[str, Any]) -> None:
