@@ -145,3 +145,15 @@ def test_trusted_time_ignores_wrong_clocks_and_accepts_a_real_gap(services, monk
         true_time += LONGEST_TICK
         trusted = trusted_now(services.database)
     assert trusted == true_time
+
+
+def test_a_memory_written_under_a_clock_that_ran_ahead_gives_way_to_its_correction(tmp_path):
+    wrong = WrongClock(tmp_path)
+    wrong.set_offset(400 * clock.DAY)
+    with Server(tmp_path, env=wrong.env, embedding_model="none") as server:
+        agent = server.agent()
+        agent.write(path="n/1", body="The port is 8443")
+    with Server(tmp_path, embedding_model="none") as server:
+        agent = agent.at(port=server.port)
+        agent.write(path="n/2", body="The port is now 9443")
+        assert agent.found("the port") == ["n/2", "n/1"]

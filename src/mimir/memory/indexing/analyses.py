@@ -10,6 +10,7 @@ from sqlalchemy import Executable, and_, bindparam, case, exc, select, tuple_
 from mimir.contract.errors import Unavailable
 from mimir.memory.store import records
 from mimir.search.documents import ANALYSIS_FORMAT, Document, analyse
+from mimir.storage import clock
 from mimir.storage.database import AnyRow, Database
 from mimir.storage.tables.access import projects
 from mimir.storage.tables.memory import analyses, memories
@@ -69,10 +70,12 @@ def changed_memories(database: Database, project_id: int, after: tuple[int, int]
 
 def live_documents(database: Database, project_id: int, epoch: str, changed: list[AnyRow]) -> list[Document]:
     """Turn the live rows of `changed` into documents. `epoch` is the project's, from before the rows were read."""
-    documents, made = [], []
+    documents, made, tomorrow = [], [], clock.now() + clock.DAY
     for row in changed:
         memory_id, revision, state, path, title, summary, updated_at, imported, cites, _, body, analysed = row
         if state == "live":
+            # Written under a clock that ran ahead, it would count as newer than all its corrections.
+            updated_at = updated_at if updated_at < tomorrow else 1
             files = tuple(cite.file for cite in cites)
             document = Document(memory_id, path, title, summary, body, updated_at, imported, files, analysed)
             if not analysed:
