@@ -27,7 +27,7 @@ def test_write_read_search_and_undo(ann):
     assert "was deleted" in ann.run("read", "ops/port", code=1).stderr
     ann.run("revert", "ops/port")
     assert ann.json("read", "ops/port")["body"] == "Now 9443."
-    assert "not text" in ann.run("write", "a", stdin=b"\0\1\xff", code=1).stderr
+    assert "NUL character" in ann.run("write", "a", stdin=b"\0\1\xff", code=1).stderr
 
 
 def test_a_correction_names_the_older_note_and_can_retire_it(ann):

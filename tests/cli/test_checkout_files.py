@@ -115,8 +115,8 @@ def test_prune_deletes_only_unedited_imports_of_the_folders_given(ann):
     for name in ("docs/gone.md", "docs/edited.md", "other/gone.md"):
         (ann.cwd / name).unlink()
     (ann.cwd / "docs/Renamed.md").rename(ann.cwd / "docs/renamed.md")
-    assert ann.json("ingest", "docs", "--prune", "--dry-run")["prune"] == ["docs/gone"]
-    assert ann.json("ingest", "docs", "--prune")["pruned"] == 1
+    assert ann.json("ingest", "docs", "--prune", "--dry-run")["prune"] == ["docs/gone", "docs/renamed"]
+    assert ann.json("ingest", "docs", "--prune")["pruned"] == 2  # the renamed file then takes its old path
     assert ann.agent.paths() == ["docs/edited", "docs/kept", "docs/renamed", "docs/sent", "other/gone"]
 
 
@@ -199,7 +199,7 @@ def test_prune_leaves_what_a_sparse_checkout_or_an_empty_submodule_lacks(ann):
 def test_a_file_from_elsewhere_does_not_replace_the_checkouts_own(ann):
     ann.put({"README.md": "The shop.", "../vault/README.md": "My vault.", "../vault/a.md": "A."})
     ann.run("ingest", ".")
-    assert "--prefix" in reasons(ann.json("ingest", "../vault"))["README.md"]
+    assert "another prefix" in reasons(ann.json("ingest", "../vault"))["README.md"]
     assert ann.agent.read(path="readme")["body"] == "The shop."
     assert ann.json("ingest", "../vault", "--overwrite")["written"] == 1
 

@@ -133,6 +133,9 @@ def _as_spelt_on_disk(root: Path, name: str) -> str:
 
 def ignored_by_git(checkout: Checkout, names: set[str]) -> set[str]:
     """Those that git ignores and does not track."""
+    folders = {checkout.root / name.rpartition("/")[0] for name in names}
+    if linked := {folder for folder in folders if os.path.realpath(folder) != str(folder)}:  # git refuses to say
+        names = {name for name in names if checkout.root / name.rpartition("/")[0] not in linked}
     if not names:
         return names
     listed = "".join(f"./{name}\0" for name in names)  # ./ keeps a leading colon from being pathspec magic
