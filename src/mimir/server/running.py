@@ -1,6 +1,5 @@
 """Runs the application in this process, or in several under a supervisor."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -75,9 +74,7 @@ def start_worker() -> "Starlette":
     sys.setswitchinterval(_SWITCH_SECONDS)
     if supervisor := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[supervisor], name="mimir-orphan", daemon=True).start()
-    app = create_app()
-    gc.freeze()  # what was imported stays for good, and every full collection would walk through it
-    return app
+    return create_app()
 
 
 class _Supervisor(Multiprocess):
