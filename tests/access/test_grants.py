@@ -120,8 +120,8 @@ def test_a_teams_read_grant(any_server, owner, way):
 
 
 @pytest.mark.parametrize("ending", ["leaves the team", "is disabled"])
-def test_a_team_members_token_works_for_every_tool_and_then_for_none(server, owner, ending):
-    visitor, services = signed_in(server), server.services
+def test_a_team_members_token_works_for_every_tool_and_then_for_none(any_server, owner, ending):
+    visitor, services = signed_in(any_server), any_server.services
     services.teams.add(CONSOLE, team := services.teams.create(CONSOLE, unique("team")), visitor.user)
     services.projects.grant_team(CONSOLE, owner.repo, team, "write")
     member = authorized_agent(visitor, owner.repo)

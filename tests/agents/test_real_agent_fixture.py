@@ -16,6 +16,7 @@ def test_an_agent_follows_the_script_with_only_loopback(real_agent, tmp_path):
         Shell("cat /proc/net/dev"),
         Subagent("Study the other file.", [Read("b.txt")]),
         Say("All seen."),
+        env={"OPENCODE_PERMISSION": '{"external_directory": "allow"}'},  # for /proc
     )
     assert "The first file." in session.received
     assert re.findall(r"(\w+):(?: +\d+){16}", session.received) == ["lo"]

@@ -43,6 +43,8 @@ async def drive_every_tool(agent, mode, revision):
         assert (await call("memory_restore", path="db"))["version"] == 2
         assert len((await call("memory_history", path="db"))["versions"]) == 2
         assert (await call("project_list"))["projects"][0]["memory_count"] == 2
+        assert (await call("memory_edit", path="db", append="It is PostgreSQL."))["version"] == 3
+        assert (await call("memory_move", path="db", to="storage/"))["path"] == "storage/db"
         assert called == {tool.name for tool in (await client.list_tools()).tools}
 
         if mode == "legacy":
@@ -59,7 +61,7 @@ async def drive_every_tool(agent, mode, revision):
 
 
 @pytest.mark.parametrize("proxied", [False, True], ids=["direct", "nginx"])
-@pytest.mark.parametrize(("mode", "revision"), [("legacy", "2025-06-18"), ("auto", "2026-07-28")])
+@pytest.mark.parametrize(("mode", "revision"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
 def test_every_tool(server, tmp_path, mode, revision, proxied):
     with nginx(tmp_path, server.port) if proxied else nullcontext(server.port) as port:
         asyncio.run(drive_every_tool(server.agent().at(port=port), mode, revision))

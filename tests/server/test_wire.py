@@ -49,10 +49,11 @@ def test_the_tool_list_is_small_plain_and_the_same_for_every_key(server):
 
 def test_the_handshake(server):
     agent = server.agent()
+    offered = {"tools": {"listChanged": False}, "prompts": {"listChanged": False}}
     echoed = [(revision, revision) for revision in ("2025-11-25", "2025-06-18", "2025-03-26")]
     for asked, spoken in [*echoed, ("1999", "2025-11-25"), ([], "2025-11-25")]:
         result = answer(agent, rpc("initialize", protocolVersion=asked))[1]["result"]
-        assert (result["protocolVersion"], result["capabilities"]) == (spoken, {"tools": {"listChanged": False}})
+        assert (result["protocolVersion"], result["capabilities"]) == (spoken, offered)
     notification = {"jsonrpc": "2.0", "method": "notifications/initialized"}
     assert agent.post(notification)[::2] == (202, b"")
     assert answer(agent, [rpc("ping"), notification]) == (200, [{"jsonrpc": "2.0", "id": 1, "result": {}}])
@@ -97,7 +98,7 @@ def test_http_rules(server):
     agent = server.agent()
     assert [request(server.port, method, "/mcp")[0] for method in ("GET", "DELETE")] == [405, 405]
     assert request(server.port, "POST", "/mcp/", json.dumps(rpc("ping")), agent.headers)[0] == 200
-    assert request(server.port, "GET", "/.well-known/oauth-protected-resource")[0] == 404
+    assert request(server.port, "GET", "/.well-known/oauth-protected-resource")[0] == 200
     assert agent.post(rpc("ping"), {"Origin": "https://elsewhere.example"})[0] == 403
     for sent, cause in [("", "No key"), ("Bearer ${MIMIR_TOKEN}", "unexpanded"), ("Bearer mimir_é", "does not know")]:
         status, headers, body = agent.post(rpc("ping"), {"Authorization": sent})
