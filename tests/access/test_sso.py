@@ -69,10 +69,9 @@ def companies(request, tmp_path_factory):
 
     def get(database):
         if database not in started:
-            started[database] = Company(
-                tmp_path_factory.mktemp("sso"), provider, database_url=new_url(request, database)
-            )
-            started[database].server.start()
+            company = Company(tmp_path_factory.mktemp("sso"), provider, database_url=new_url(request, database))
+            company.server.start()
+            started[database] = company
         provider.is_down, provider.refusal = False, "invalid_grant"
         return started[database]
 

@@ -7,13 +7,21 @@ import pytest
 from mimir.access import audit_log
 from mimir.access.caller import CONSOLE
 from mimir.server.web.routes import PAGES
-from tests.support.harness import fails, unique, wait_until
+from tests.support.harness import Server, fails, unique, wait_until
+from tests.web.conftest import new_shop
 from tests.web.visitor import signed_in
 
 
 @pytest.fixture
 def admin(server):
     return signed_in(server, is_admin=True)
+
+
+@pytest.fixture
+def quiet_shop(tmp_path):
+    """On a server of its own, since the log keeps only so many refusals a minute."""
+    with Server(tmp_path, embedding_model="none") as server:
+        yield new_shop(server)
 
 
 def logged(server, **wanted):
@@ -119,7 +127,8 @@ def test_the_address_of_a_form_that_failed_leads_to_a_page(shop, admin):
             assert reply.status == 200, page.path
 
 
-def test_the_log_tells_two_keys_of_one_name_apart_and_names_a_revoked_one(shop, admin):
+def test_the_log_tells_two_keys_of_one_name_apart_and_names_a_revoked_one(quiet_shop):
+    shop, admin = quiet_shop, signed_in(quiet_shop.server, is_admin=True)
     server, user, ids = shop.server, shop.owner.user, []
     for path in ("docs/first", "docs/second"):
         (agent := server.agent(user, shop.agent.repo, name="ci")).write(path=path, body="x")
@@ -146,8 +155,8 @@ def test_the_log_follows_a_project_through_a_rename(any_shop):
     assert tools >= {"project_create", "memory_write", "project_rename"}
 
 
-def test_the_log_says_what_a_refused_page_action_was_about(shop):
-    outsider = signed_in(shop.server)
+def test_the_log_says_what_a_refused_page_action_was_about(quiet_shop):
+    shop, outsider = quiet_shop, signed_in(quiet_shop.server)
     assert outsider.post(shop.at("settings/purge"), path="plans/launch").status == 403
     entry = logged(shop.server, user=outsider.user, outcome="forbidden")[0]
     assert (entry.project, entry.path, entry.detail) == (shop.name, "plans/launch", f"POST {shop.at('settings/purge')}")

@@ -45,7 +45,7 @@ def ingest(call: Call, wanted: arguments.Ingest) -> results.Ingested:
                 continue
             why = existing and importing.protection(existing, incoming, memory.source, wanted.origin)
             if existing and why and not wanted.overwrite:
-                reason = f"{existing.path} {why}. Use another prefix, or set `overwrite` to replace it."
+                reason = f"{existing.path} {why}. Set `overwrite` to replace it, or use another prefix."
                 outcome.skipped.append(Skipped(path=incoming.name, reason=reason))
                 continue
             outcome.written += 1
