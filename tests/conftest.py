@@ -35,8 +35,9 @@ def shared_servers(request, tmp_path_factory):
 
     def get(database):
         if database not in started:
-            started[database] = Server(tmp_path_factory.mktemp(database), database_url=new_url(request, database))
-            started[database].start().wait_for_vectors()
+            server = Server(tmp_path_factory.mktemp(database), database_url=new_url(request, database))
+            started[database] = server.start()
+            server.wait_for_vectors()
         return started[database]
 
     yield get

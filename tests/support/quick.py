@@ -1,7 +1,7 @@
 """The pytest option `--quick`, which skips every test that starts a program of its own, or was slow last time.
 
-Starting servers, databases, browsers, agents and commands is what takes the suite's time. What remains runs in process
-or against the shared SQLite server. The rule is applied as tests run, so a new slow test needs no mark.
+Starting servers, databases, browsers, agents and commands is what takes the suite's time. What remains runs in process.
+The rule is applied as tests run, so a new slow test needs no mark.
 """
 
 import os
@@ -68,11 +68,3 @@ def pytest_configure(config):
     if config.getoption("quick"):
         sys.addaudithook(guard := _Guard())
         config.pluginmanager.register(guard, "quick-guard")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _shared_server_before_the_guard(request):
-    if guard := request.config.pluginmanager.get_plugin("quick-guard"):
-        guard.is_on = False
-        request.getfixturevalue("shared_servers")("sqlite")
-        guard.is_on = True
