@@ -32,8 +32,13 @@ COPIES = 5  # few, since the search for near-duplicates stops early once it has 
 AUDITED_CALLS = 10_000
 GOAL_MS = 100
 PASSWORD = "benchmark password"
-# Redirects (once signed in), a page that needs a one-time link, and downloads, whose time grows with their size.
-NOT_TIMED = {"/settings", "/sign-in", "/password/{token}", "/projects/{project}/export.zip", "/admin/audit.csv"}
+NOT_TIMED = {
+    *("/settings", "/projects", "/sign-in", "/sign-in/sso", "/sign-in/callback"),  # redirects
+    # These need a one-time link, or something that this store lacks.
+    *("/password/{token}", "/oauth/authorize", "/request", "/admin/teams/{team}", "/admin/users/keys"),
+    "/projects/{project}/merge",
+    *("/projects/{project}/export.zip", "/admin/audit.csv"),  # downloads, whose time grows with their size
+}
 
 
 class Browser:
@@ -100,7 +105,7 @@ def visits(browser: Browser, project: str, sections: Sequence[Document]) -> dict
         "/admin, 30 days": [{"span": "month"}],
         "/admin/audit, a filter that nothing matches": [{"user": "nobody"}],
     }
-    for page in ("memory", "history", "edit"):
+    for page in ("memory", "history", "edit", "move"):
         rows[f"/projects/{{project}}/{page}"] = [{"path": path} for path in paths]
     addresses = {}
     for label, queries_of_row in sorted(rows.items()):
