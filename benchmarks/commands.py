@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from huggingface_hub.constants import HF_HUB_CACHE
+from huggingface_hub.constants import HF_ASSETS_CACHE, HF_HUB_CACHE
 
 from benchmarks import report
 from benchmarks.mimir_server import Mimir, MimirWithoutModel, imported_path
@@ -39,7 +39,8 @@ class Shell:
         self.folder.mkdir()
         self.env = {"PATH": os.environ["PATH"], "HOME": str(server.folder)}
         if local:
-            self.env |= server.settings | {"MIMIR_DATA_DIR": str(server.folder / "data"), "HF_HUB_CACHE": HF_HUB_CACHE}
+            self.env |= server.settings | {"MIMIR_DATA_DIR": str(server.folder / "data")}
+            self.env |= {"HF_HUB_CACHE": HF_HUB_CACHE, "HF_ASSETS_CACHE": HF_ASSETS_CACHE}
         else:
             self.env |= {"MIMIR_URL": f"http://127.0.0.1:{server.port}", "MIMIR_TOKEN": server.key or ""}
         self.run("git", "init", "--quiet")

@@ -43,8 +43,8 @@ def main() -> None:
     for query in draw_queries(sections[:10_000])[:QUERIES]:
         if asked := embedder.embed_query(query):
             best = np.full(len(index.entries), -1, np.float32)
-            np.maximum.at(best, vectors.slots[: vectors.count], vectors.cosines(asked.whole, every_row))
-            found = vectors.nearest(asked.whole, index.alive, POOL)[:TOP]
+            np.maximum.at(best, vectors.slots[: vectors.count], vectors.cosines(asked, every_row))
+            found = vectors.nearest(asked, index.alive, POOL)[:TOP]
             # By score, not by identity: the sections hold exact copies, which tie.
             shares.append(np.count_nonzero(best[found] >= np.sort(best)[-TOP]) / TOP)
     print(f"Recall@{TOP} over {len(shares)} queries and {vectors.count:,} passages: {mean(shares):.3f}")

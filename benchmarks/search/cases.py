@@ -13,6 +13,7 @@ from mimir.search.documents import Document
 from mimir.search.index import ProjectIndex
 
 NOTES = "short notes"
+FEW_CORRECTED = "corrections among few notes"
 _AGENT_PROMPTS = Path(__file__).parents[1] / "hooks/prompts/tuning.toml"
 _SAMPLE = 120  # of each kind of case that is made up from a set's questions
 _SMALL_SIZES = (1, 3, 6, 10, 15, 30, 60, 120)
@@ -21,6 +22,7 @@ _SMALL_SIZES = (1, 3, 6, 10, 15, 30, 60, 120)
 class Project(NamedTuple):
     documents: list[Document]
     questions: list[tuple[str, Question]]  # each with its kind
+    corrected: Sequence[tuple[int, int]] = ()  # the ids of an old fact and of its correction
 
 
 class Case(NamedTuple):
@@ -46,6 +48,7 @@ def read_sets(folders: Sequence[Path]) -> dict[str, list[Project]]:
 
 
 def notes_project(notes: Sequence[Note]) -> Project:
+    numbers = {note.path: number for number, note in enumerate(notes)}
     return Project(
         [document(number, "", note.body, note.path) for number, note in enumerate(notes)],
         [
@@ -53,6 +56,7 @@ def notes_project(notes: Sequence[Note]) -> Project:
             for number, note in enumerate(notes)
             for text in note.questions
         ],
+        [(numbers[note.corrects], numbers[note.path]) for note in notes if note.corrects],
     )
 
 
@@ -85,7 +89,7 @@ def cases(name: str, sets: Mapping[str, list[Project]], indexer: Indexer) -> Ite
         yield Case("answer removed", index, text, {}, frozenset(grades))
         yield from unanswerable(index)
     for size in _SMALL_SIZES * 2:
-        documents, questions = chance.choice(sets[name])
+        documents, questions, _ = chance.choice(sets[name])
         by_id = {memory.id: memory for memory in documents}
         chosen = [question for _, question in chance.choices(questions, k=min(size, 6))]
         ids = {number for question in chosen for number in list(question.grades)[:1] if number in by_id}
@@ -95,20 +99,35 @@ def cases(name: str, sets: Mapping[str, list[Project]], indexer: Indexer) -> Ite
             yield Case("small project", index, text, {number: grades[number] for number in ids & grades.keys()})
             yield from unanswerable(index)
     if name == NOTES:
-        yield from own_words(sets[name], indexer)
+        yield from cut_down(sets[name], indexer)
 
 
-def own_words(projects: Sequence[Project], indexer: Indexer) -> Iterator[Case]:
-    """Easy searches for facts that nothing corrects. Without them, an easy match would seem a sign of an old fact."""
+def cut_down(projects: Sequence[Project], indexer: Indexer) -> Iterator[Case]:
+    """The notes' questions in smaller projects, and easy searches, without which an easy match would seem outdated.
+
+    A small project keeps its notes' neighbours too, or any two notes on one topic would be a fact and its correction.
+    """
     chance = random.Random(0)
-    for documents, questions in projects:
-        facts = sorted({number for kind, (_, grades) in questions if kind != "corrections" for number in grades})
-        for size in (8, 8, 15, 15, 30, len(documents)):
-            ids = sorted(chance.sample(range(len(documents)), min(size, len(documents))))
-            index = indexer.index(documents[number] for number in ids)
-            for number in (number for number in ids if number in facts):
+    for documents, questions, corrected in projects:
+        facts = {number for kind, (_, grades) in questions if kind != "corrections" for number in grades}
+        for size in (1, 2, 3, 4, 6, 10, 20, len(documents)):
+            ids = set(chance.sample(range(len(documents)), min(size, len(documents))))
+            ids |= {_neighbour(documents, number, chance) for number in sorted(ids)}
+            ids |= {number for pair in corrected if not ids.isdisjoint(pair) for number in pair}
+            index = indexer.index(documents[number] for number in sorted(ids))
+            for number in sorted(ids & facts):
                 words = documents[number].body.split()[: chance.randint(3, 6)]
                 yield Case("own words", index, " ".join(words), {number: 1})
+            for kind, question in questions if len(ids) < len(documents) else ():
+                if not ids.isdisjoint(question.grades):
+                    yield Case(FEW_CORRECTED if kind == "corrections" else "few notes", index, *question)
+
+
+def _neighbour(documents: Sequence[Document], number: int, chance: random.Random) -> int:
+    """Another note in the same folder, if there is one."""
+    folder = documents[number].path.partition("/")[0]
+    others = [other.id for other in documents if other.path.startswith(f"{folder}/") and other.id != number]
+    return chance.choice(others or [number])
 
 
 def _prompts_project() -> Project:

@@ -19,9 +19,9 @@ import numpy as np
 
 from benchmarks import report
 from benchmarks.beir import ideal_dcg, ndcg
-from benchmarks.search.cases import NOTES, Case, cases, read_sets
+from benchmarks.search.cases import FEW_CORRECTED, NOTES, Case, cases, read_sets
 from benchmarks.search.indexing import Indexer
-from benchmarks.search.training import Example, fit_logistic, fit_ranking
+from benchmarks.search.training import Example, Layout, fit_logistic, fit_ranking
 from mimir.search import calibration, weights
 from mimir.search.arrays import Floats
 from mimir.search.candidates import Retrieval, Scope, retrieve
@@ -32,25 +32,19 @@ from mimir.search.model_files import find_model
 from mimir.search.onnx_encoder import OnnxEncoder
 from mimir.search.ranking import Hit, order, score
 from mimir.search.signals import ranking_signals, relevance_signals
-from mimir.search.weights import Linear, Ranker, Signals, Weights
+from mimir.search.weights import Fusion, Linear, Ranker, Signals, Weights
 
-HYBRID = [
-    "cosine",
-    "paraphrase",
-    "rare_words",
-    "feedback",
-    "short_coverage",
-    "window",
-    "phrases",
-    "title",
-    "path",
-    "exactness",
-]
-KEYWORDS_ONLY = ["bm25", "coverage", "window", "phrases", "title", "path", "exactness"]
+HYBRID = Layout(
+    steady=["path", "exactness", "feedback", "hubness"],
+    words=["short_coverage", "window", "phrases", "title", "word_feedback"],
+    meaning=["cosine", "gist", "paraphrase"],
+    traits=["stop_words", "commonest_word", "rarest_word"],
+)
+KEYWORDS_ONLY = Layout(steady=["bm25", "coverage", "window", "phrases", "title", "path", "exactness"])
 ASKED = {"asked", "facts", "look-alikes"}
+CORRECTED = {"corrections", FEW_CORRECTED}
 UNRELATED = {"unrelated", "chatter", "unrelated prompt"}
 _JUDGED = 15  # candidates of each query that teach relevance
-_BEHIND_SHARE = 4
 _SMALL = 120  # memories
 _SMALL_UNRELATED_SHARE = 3  # a small project can answer few of the queries that it gets
 _CORRECTION_PENALTY = 3e-4
@@ -75,24 +69,14 @@ def search(case: Case, embedder: Embedder | None) -> Searched:
     return Searched(case, retrieval, ranking_signals(retrieval), grades)
 
 
-def fit_score(sets: Sequence[Sequence[Searched]], names: Sequence[str]) -> Linear:
-    """Sets count alike at first. Those that then rank worse than by their vectors alone count for more in a refit."""
-
-    def fit(shares: Sequence[float]) -> Linear:
-        examples = [
-            Example(one.signals, one.grades / ideal_dcg(one.case.grades), share / len(searches))
-            for searches, share in zip(sets, shares, strict=True)
-            for one in searches
-        ]
-        return fit_ranking(examples, names)
-
-    def is_behind(searches: Sequence[Searched]) -> bool:
-        return (
-            fmean(ndcg_by(one, score(one.signals, first)) - ndcg_by(one, one.signals["cosine"]) for one in searches) < 0
-        )
-
-    first = fit([1] * len(sets))
-    return fit([_BEHIND_SHARE if is_behind(one) else 1 for one in sets]) if "cosine" in names else first
+def fit_score(sets: Sequence[Sequence[Searched]], layout: Layout) -> Fusion:
+    """Every set counts alike."""
+    examples = [
+        Example(one.signals, one.grades / ideal_dcg(one.case.grades), 1 / len(searches))
+        for searches in sets
+        for one in searches
+    ]
+    return fit_ranking(examples, layout)
 
 
 def ndcg_by(searched: Searched, scores: Floats) -> float:
@@ -100,15 +84,15 @@ def ndcg_by(searched: Searched, scores: Floats) -> float:
     return ndcg([entries[row].id for row in np.argsort(-scores)], searched.case.grades)
 
 
-def fit_ranker(sets: Sets, names: Sequence[str]) -> Ranker:
+def fit_ranker(sets: Sets, layout: Layout) -> Ranker:
     """For relevance, every set counts alike, and so does every kind of case within a set."""
-    usable = [[one for one in searches if names[0] in one.signals] for searches in sets.values()]
-    scoring = fit_score([[one for one in searches if one.case.kind in ASKED] for searches in usable], names)
+    usable = [[one for one in searches if one.signals.keys() >= {*layout.steady}] for searches in sets.values()]
+    scoring = fit_score([[one for one in searches if one.case.kind in ASKED] for searches in usable], layout)
     examples = []
     for searches in usable:
         counts = Counter(one.case.kind for one in searches)
         for case, retrieval, signals, grades in searches:
-            if retrieval and case.kind != "corrections":  # there the old fact is relevant too, but is not labelled so
+            if retrieval and case.kind not in CORRECTED:  # there the old fact is relevant too, but is not labelled so
                 scores = score(signals, scoring)
                 best = np.argsort(-scores)[:_JUDGED]
                 columns = {name: column[best] for name, column in relevance_signals(retrieval, signals, scores).items()}
@@ -117,16 +101,19 @@ def fit_ranker(sets: Sets, names: Sequence[str]) -> Ranker:
     return Ranker(scoring, fit_logistic(examples))
 
 
-def fit_correction(sets: Sets, scoring: Linear) -> Linear:
+def fit_correction(sets: Sets, scoring: Fusion) -> Linear:
+    """Learns from the searches in which moving a suspect up would make the first hit right, or would make it wrong."""
     examples = []
     for name, searches in sets.items():
-        asked = [one for one in searches if one.case.kind in ASKED | {"corrections", "own words"}]
+        asked = [one for one in searches if one.case.kind in ASKED | CORRECTED | {"own words", "few notes"}]
         for case, retrieval, signals, grades in asked:
-            pairs, evidence = (
-                suspected_corrections(retrieval, signals, score(signals, scoring)) if retrieval else ([], {})
-            )
-            if pairs:
-                targets = np.array([case.kind == "corrections" and grades[newer] > 0 for _, newer in pairs])
+            if not retrieval:
+                continue
+            scores = score(signals, scoring)
+            suspects, evidence = suspected_corrections(retrieval, signals, scores)
+            is_right = grades[scores.argmax()] > 0
+            targets = (grades[suspects] > 0) & ~is_right
+            if suspects and (is_right or (case.kind in CORRECTED and targets.any())):
                 examples.append(Example(evidence, targets, (1 if name == NOTES else _OTHER_SETS_PAIRS) / len(asked)))
     return fit_logistic(examples, _CORRECTION_PENALTY)
 
@@ -139,8 +126,8 @@ def judge(searches: Iterable[Searched], fitted: Weights) -> dict[str, list[float
         hits: list[Hit] = order(retrieval, signals, fitted, 10) if retrieval else []
         if case.kind in ASKED:
             measures["nDCG@10"].append(ndcg([hit.memory_id for hit in hits], case.grades))
-            if "cosine" in signals:
-                measures["nDCG@10 of the vectors alone"].append(ndcg_by(searched, signals["cosine"]))
+            if retrieval and retrieval.meaning:
+                measures["nDCG@10 of the vectors alone"].append(ndcg_by(searched, retrieval.found.cosines))
             measures["Questions with only weak hits"].append(all(hit.weak for hit in hits))
         if case.grades:
             measures["Questions with no hit"].append(not hits)
@@ -158,13 +145,13 @@ def judge(searches: Iterable[Searched], fitted: Weights) -> dict[str, list[float
     return measures
 
 
-def leave_one_out(sets: Sets, names: Sequence[str], fitted: Weights) -> None:
+def leave_one_out(sets: Sets, layout: Layout, fitted: Weights) -> None:
     """The correction model is the same throughout, since only the short notes have corrections."""
     columns = {}
     for name, searches in sets.items():
-        ranker = fit_ranker({other: sets[other] for other in sets if other != name}, names)
+        ranker = fit_ranker({other: sets[other] for other in sets if other != name}, layout)
         columns[name] = judge(
-            searches, msgspec.structs.replace(fitted, **{"hybrid" if "cosine" in names else "keywords_only": ranker})
+            searches, msgspec.structs.replace(fitted, **{"hybrid" if layout.meaning else "keywords_only": ranker})
         )
     rows = []
     for measure in sorted(columns[NOTES]):
@@ -182,6 +169,8 @@ def main() -> None:
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
 
+    if options.write:
+        write_calibration()
     embedder, projects = load_embedder(DEFAULT_MODEL), read_sets(options.folders)
     indexer = Indexer(embedder, options.cache)
     every = {name: list(cases(name, projects, indexer)) for name in projects}
@@ -189,24 +178,18 @@ def main() -> None:
         {name: [search(case, model) for case in own] for name, own in every.items()} for model in (embedder, None)
     )
     ranker = fit_ranker(hybrid, HYBRID)
-    direction = calibration.change_direction(OnnxEncoder(find_model(DEFAULT_MODEL, download=False)), Prompts())
-    fitted = Weights(
-        ranker,
-        fit_ranker(keywords, KEYWORDS_ONLY),
-        fit_correction(hybrid, ranker.score),
-        direction.astype(float).round(4).tolist(),
-    )
+    fitted = Weights(ranker, fit_ranker(keywords, KEYWORDS_ONLY), fit_correction(hybrid, ranker.score))
     if options.write:
-        write(fitted)
-    for sets, names in ((hybrid, HYBRID), (keywords, KEYWORDS_ONLY)):
+        weights.FILE.write_bytes(msgspec.json.format(msgspec.json.encode(fitted)) + b"\n")
+    for sets, layout in ((hybrid, HYBRID), (keywords, KEYWORDS_ONLY)):
         print("\nWith the model" if sets is hybrid else "\nBy keyword only")
-        leave_one_out(sets, names, fitted)
+        leave_one_out(sets, layout, fitted)
 
 
-def write(fitted: Weights) -> None:
-    one_line = msgspec.json.encode(fitted.change_direction)
-    text = msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(fitted, change_direction=[])))
-    weights.FILE.write_bytes(text.replace(b"[]", one_line) + b"\n")
+def write_calibration() -> None:
+    measured = calibration.calibrate(OnnxEncoder(find_model(DEFAULT_MODEL, download=True)), Prompts())
+    text = msgspec.json.encode(measured, enc_hook=lambda vector: vector.astype(float).round(5).tolist())
+    calibration.FILE.write_bytes(text + b"\n")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def measure(mimir: Mimir, notes: list[Note], outcomes: dict[str, list[bool]]) ->
 
 def main() -> None:
     parser = report.command_line(__doc__)
-    parser.add_argument("--part", choices=["held_out", "everyday", "fit"], default="held_out")
+    parser.add_argument("--part", choices=["unseen", "held_out", "everyday", "fit"], default="unseen")
     options = parser.parse_args()
 
     outcomes: defaultdict[str, list[bool]] = defaultdict(list)

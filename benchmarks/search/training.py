@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mimir.search.arrays import Floats
-from mimir.search.weights import Linear, Signals
+from mimir.search.weights import Fusion, Linear, Signals
 
 _STEPS = 80
+_RATE = 0.25
+_LEAN_RATE = 0.04
 _RANKING_PENALTY = 3e-3
 _LEAST_SPREAD = 0.04  # or a signal that few sets have would escape the penalty
 _LOGISTIC_PENALTY = 2e-6
@@ -22,29 +24,55 @@ class Example(NamedTuple):
     weight: float
 
 
-def fit_ranking(examples: Sequence[Example], names: Sequence[str]) -> Linear:
+class Layout(NamedTuple):
+    """The names of the signals in each part of a `Fusion`."""
+
+    steady: Sequence[str]
+    words: Sequence[str] = ()
+    meaning: Sequence[str] = ()
+    traits: Sequence[str] = ()
+
+
+def fit_ranking(examples: Sequence[Example], layout: Layout) -> Fusion:
     """Maximises a smooth nDCG (ApproxNDCG) with Adam. A target is a grade divided by the query's ideal DCG."""
-    gaps, owners, gains = [], [], []  # a row of `gaps` is one rival's signals less those of a relevant candidate
-    for signals, targets, weight in examples:
-        matrix = _matrix(signals, names)
-        for row in targets.nonzero()[0]:
-            gaps.append(np.delete(matrix, row, axis=0) - matrix[row])
-            owners.append(np.full(len(matrix) - 1, len(gains)))
-            gains.append(targets[row] * weight)
-    gap, owner = np.concatenate(gaps), np.concatenate(owners)
-    gain = np.array(gains) / sum(example.weight for example in examples)
-    spread = np.sqrt((gap**2).mean(axis=0)).clip(_LEAST_SPREAD)
-    gap /= spread
-    weights, momentum, variance = np.zeros((3, len(names)))
+    names = [*layout.steady, *layout.words, *layout.meaning]
+    sides = np.repeat([0, 1, -1], [len(layout.steady), len(layout.words), len(layout.meaning)])
+    # Each relevant candidate has a row of gaps: the signals of each rival, less its own.
+    relevant = [(example, row) for example in examples for row in example.targets.nonzero()[0]]
+    gaps = np.zeros((len(relevant), max(len(example.targets) for example in examples) - 1, len(names)), np.float32)
+    for own, (example, row) in zip(gaps, relevant, strict=True):
+        matrix = _matrix(example.signals, names)
+        own[: len(matrix) - 1] = np.delete(matrix, row, axis=0) - matrix[row]
+    is_rival = np.arange(gaps.shape[1]) < np.array([[len(example.targets) - 1] for example, _ in relevant])
+    gains = np.array([example.targets[row] * example.weight for example, row in relevant])
+    gains /= sum(example.weight for example in examples)
+    spread = np.sqrt((gaps**2).sum(axis=(0, 1)) / is_rival.sum()).clip(_LEAST_SPREAD)
+    gaps /= spread
+    traits = np.array([[example.signals[name][0] for name in layout.traits] for example, _ in relevant])
+    usual = gains @ traits / gains.sum()
+    traits_spread = np.sqrt(gains @ (traits - usual) ** 2 / gains.sum())
+    traits = (traits - usual) / traits_spread
+
+    rates = np.repeat([_RATE, _LEAN_RATE], [len(names), len(layout.traits)])
+    values, momentum, variance = np.zeros((3, len(rates)))
+    weights, lean_weights = np.split(values, [len(names)])
     for step in range(1, _STEPS + 1):
-        beats = _sigmoid(gap @ weights.astype(np.float32))
-        place = 2 + np.bincount(owner, beats, len(gain))
-        slope = (gain * np.log(2) / (place * np.log(place) ** 2)).astype(np.float32)
-        gradient = (slope[owner] * beats * (1 - beats)) @ gap + _RANKING_PENALTY * weights
+        lean = np.tanh(traits @ lean_weights)
+        factors = 1 + lean[:, None] * sides
+        beats = is_rival * _sigmoid(np.matvec(gaps, (weights * factors).astype(np.float32)))
+        place = 2 + beats.sum(axis=1)
+        slope = gains * np.log(2) / (place * np.log(place) ** 2)
+        pull = np.vecmat(beats * (1 - beats), gaps) * slope[:, None]
+        by_lean = pull @ (weights * sides) * (1 - lean**2)
+        gradient = np.concatenate(((pull * factors).sum(axis=0), by_lean @ traits)) + _RANKING_PENALTY * values
         momentum, variance = 0.8 * momentum + 0.2 * gradient, 0.95 * variance + 0.05 * gradient**2
-        rate = 0.25 * (1 - step / _STEPS)
-        weights -= rate * momentum / (1 - 0.8**step) / (np.sqrt(variance / (1 - 0.95**step)) + 1e-8)
-    return _linear(names, weights / spread, 0)
+        direction = momentum / (1 - 0.8**step) / (np.sqrt(variance / (1 - 0.95**step)) + 1e-8)
+        values -= rates * (1 - step / _STEPS) * direction
+
+    fitted = dict(zip(names, weights / spread, strict=True))
+    steady, words, meaning = (_linear(part, np.array([fitted[name] for name in part]), 0) for part in layout[:3])
+    lean_weights /= traits_spread
+    return Fusion(steady, words, meaning, _linear(layout.traits, lean_weights, -lean_weights @ usual))
 
 
 def fit_logistic(examples: Sequence[Example], penalty: float = _LOGISTIC_PENALTY) -> Linear:

@@ -14,10 +14,7 @@ def model():
 
 @pytest.fixture
 def model_folder(model, tmp_path):
-    files = find_model(DEFAULT_MODEL, download=False)
-    shutil.copy(files.graph, tmp_path / "model.onnx")
-    shutil.copy(files.tokenizer, tmp_path)
-    return tmp_path
+    return shutil.copytree(find_model(DEFAULT_MODEL, download=False).folder, tmp_path / "model")
 
 
 @pytest.fixture(scope="module", params=["with the model", "keywords only"])

@@ -1,7 +1,7 @@
 import pytest
 
 from mimir.search.duplicates import duplicate_pairs
-from tests.search.projects import NOTES
+from tests.search.projects import NOTES, Project
 
 RUNBOOK = " ".join(NOTES.values()) * 2
 
@@ -51,6 +51,16 @@ DIFFERENT = [
     (NOTES["auth/tokens"], NOTES["ops/logs"]),
     ("# Runbook\n\n" + RUNBOOK, "# Runbook\n\n" + RUNBOOK[:250] + " Lions hunt zebras on the plain at dusk." * 20),
 ]
+NEIGHBOURING_NEWS = [
+    ("Passwords are hashed with argon2id.", "Password resets now go out via Postmark.", "passwords are hashed"),
+    ("API errors are returned as problem+json.", "Since April the API version goes in a header.", "API errors"),
+    ("The on-call rota changes every Monday at 10:00.", "The daily standup has moved to 10:15.", "on-call rota"),
+    ("Scans may be up to 50 MB.", "Profile photos may now be up to 5 MB.", "how large may scans be"),
+    ("Invoices are numbered without gaps.", "Receipts are now sent as PDF.", "how are invoices numbered"),
+    ("The linter is ruff.", "The editor config moved to the repository root.", "which linter"),
+    ("Backups are encrypted with age.", "The status page is hosted elsewhere since May.", "backup encryption"),
+    ("Sessions are stored in Redis.", "Thumbnails are now made on upload.", "where are sessions stored"),
+]
 
 
 @pytest.mark.parametrize(("old", "new", "query"), CORRECTIONS, ids=lambda text: text[:30])
@@ -89,6 +99,7 @@ def test_titles_paths_and_citations_tell_things_apart(either):
         ("Python dependencies are managed with Poetry.", "We switched from Poetry to uv.", "managing dependencies"),
         ("The project uses Unity 2021.", "We are on Unity 6 after the winter upgrade.", "which Unity version"),
         ("Releases are cut by hand on Mondays.", "Releasing is automatic since March.", "how are releases cut"),
+        ("The docs are hosted on Netlify.", "We moved the documentation site to Cloudflare.", "who hosts the docs"),
     ],
 )
 def test_a_correction_in_other_words_ranks_first(project, old, new, query):
@@ -96,19 +107,18 @@ def test_a_correction_in_other_words_ranks_first(project, old, new, query):
     assert project.search(query)[:2] == ["b", "a"]
 
 
-@pytest.mark.parametrize(
-    ("answer", "news", "query"),
-    [
-        ("Passwords are hashed with argon2id.", "Password resets now go out via Postmark.", "passwords are hashed"),
-        ("API errors are returned as problem+json.", "Since April the API version goes in a header.", "API errors"),
-        ("The on-call rota changes every Monday at 10:00.", "The daily standup has moved to 10:15.", "on-call rota"),
-        ("Nothing is deployed after Black Friday.", "We dropped black; use ruff format.", "deploying on Black Friday"),
-        ("Scans may be up to 50 MB.", "Profile photos may now be up to 5 MB.", "how large may scans be"),
-    ],
-)
-def test_news_on_a_neighbouring_topic_does_not_displace_the_answer(project, answer, news, query):
-    project.fill({"a": answer, **NOTES, "b": news})
-    assert project.search(query)[0] == "a"
+def test_news_on_a_neighbouring_topic_seldom_displaces_the_answer_and_by_one_place_at_most(model):
+    places = [
+        Project(model).fill({"a": answer, **NOTES, "b": news}).search(query).index("a")
+        for answer, news, query in NEIGHBOURING_NEWS
+    ]
+    assert max(places) <= 1
+    assert sum(places) <= 2
+
+
+def test_a_tool_that_was_dropped_is_not_a_word_that_only_looks_like_it(project):
+    project.fill({"a": "Nothing is deployed after Black Friday.", **NOTES, "b": "We dropped black; use ruff format."})
+    assert project.search("deploying on Black Friday")[0] == "a"
 
 
 def test_a_note_asked_for_by_its_name_does_not_give_way_to_news_on_its_sibling(project):

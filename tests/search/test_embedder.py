@@ -36,7 +36,7 @@ def test_the_id_follows_the_content(model, model_folder):
 
 def test_a_bad_model_is_explained_without_local_paths(model_folder, monkeypatch):
     monkeypatch.setenv("HF_HUB_CACHE", str(model_folder / "cache"))
-    (model_folder / "model.onnx").write_bytes(b"cut short")
+    (model_folder / "model.safetensors").write_bytes(b"cut short")
     (model_folder / "empty").mkdir()
     for name, reason in [
         (model_folder, "damaged"),

@@ -2,8 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mimir.search.candidates import Scope, retrieve
 from mimir.search.index import ProjectIndex
 from mimir.search.ranking import rank
+from mimir.search.signals import ranking_signals
+from mimir.search.weights import fitted
 from tests.search.projects import NOTES, PARAPHRASES, UNRELATED, Project
 
 
@@ -32,6 +35,14 @@ def test_a_question_in_other_words_is_not_told_that_nothing_is_stored(project):
     others = {f"n/{n}": f"Service {n} restarts every night and writes its logs to the shared volume." for n in range(8)}
     project.fill({**NOTES, **others, "tools/admin": "The admin panel is a Retool app."})
     assert "tools/admin" in project.search("what do support staff use to look up an account")
+
+
+def test_a_question_in_the_notes_words_leans_on_keywords_more_than_a_terse_query(notes):
+    def lean(query):
+        signals = ranking_signals(retrieve([notes.index], query, notes.embedder, Scope(), 10))
+        return fitted().hybrid.score.lean.total(signals)[0]
+
+    assert lean("for how long are the logs kept in Loki?") > lean("log retention period")
 
 
 def test_relevance_compares_across_queries(notes):

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-import onnx
 from huggingface_hub import snapshot_download
-from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
+
+from mimir.search.graphs import Graph
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -27,17 +27,8 @@ def as_onnx_folder(name, folder):
     """Writes the model as an ONNX repository keeps it, with its own pooling and prompt files."""
     source, config, weights = download(name)
     shutil.copytree(source, folder, ignore=shutil.ignore_patterns("*.safetensors"), dirs_exist_ok=True)
-    nodes, constants = [], []
-
-    def op(kind, *inputs, **attributes):
-        names = []
-        for given in inputs:
-            if not isinstance(given, str):
-                constants.append(numpy_helper.from_array(np.asarray(given), f"c{len(constants)}"))
-                given = constants[-1].name
-            names.append(given)
-        nodes.append(helper.make_node(kind, names, [f"v{len(nodes)}"], **attributes))
-        return nodes[-1].output[0]
+    graph = Graph()
+    op = graph.op
 
     def dense(x, key):
         return op("Add", op("MatMul", x, weights[f"{key}.weight"].T), weights[f"{key}.bias"])
@@ -64,12 +55,7 @@ def as_onnx_folder(name, folder):
         x = add_and_norm(x, dense(mixed, f"{layer}.attention.output.dense"), f"{layer}.attention.output")
         inner = op("Gelu", dense(x, f"{layer}.intermediate.dense"))
         x = add_and_norm(x, dense(inner, f"{layer}.output.dense"), f"{layer}.output")
-    inputs = [helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"])]
-    outputs = [helper.make_tensor_value_info(x, TensorProto.FLOAT, [1, "tokens", config["hidden_size"]])]
-    graph = helper.make_graph(nodes, "bert", inputs, outputs, constants)
-    onnx.save(
-        helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20)]), folder / "model.onnx"
-    )
+    graph.save(x, folder / "model.onnx")
     return folder
 
 

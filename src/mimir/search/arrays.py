@@ -44,6 +44,13 @@ def unit(vectors: Floats) -> Floats:
     return scaled
 
 
+def all_dots(rows: Floats, limit: int | None = None) -> Floats:
+    """The dot product of each row, or of each of the first few, with every row."""
+    # A matrix product of this size would wake the BLAS threads, which then spin on the other cores.
+    dots: Floats = np.vecdot(rows[:limit, None], rows)
+    return dots
+
+
 def quantized(vector: Floats) -> NDArray[np.int8]:
     result: NDArray[np.int8] = np.rint(vector * (127 / (np.abs(vector).max() + 1e-9))).astype(np.int8)
     return result

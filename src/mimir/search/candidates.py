@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from mimir.search.arrays import Floats, Positions, largest, unit
+from mimir.search.arrays import Floats, Positions, all_dots, largest, unit
 from mimir.search.calibration import Calibration
 from mimir.search.documents import Entry
-from mimir.search.embedder import Embedder, ModelUnavailable, QueryVectors
+from mimir.search.embedder import Embedder, ModelUnavailable
 from mimir.search.index import ProjectIndex
 from mimir.search.keywords import KeywordSearch
 from mimir.search.query import Query, parse
@@ -56,13 +56,20 @@ class Candidates(msgspec.Struct, frozen=True):
         )
 
 
+class Meaning(msgspec.Struct, frozen=True):
+    """What the model says beyond the candidates' own columns, and how to read its cosines."""
+
+    query: Floats  # its direction
+    between: Floats  # the cosine of each candidate's gist with each other's
+    calibration: Calibration
+
+
 class Retrieval(msgspec.Struct, frozen=True):
     """Everything that the later stages need. It holds no lock, and does not change with the indexes."""
 
     query: Query
     search: KeywordSearch
-    vectors: QueryVectors | None
-    calibration: Calibration
+    meaning: Meaning | None  # None if the search is by keyword only
     found: Candidates
 
 
@@ -74,10 +81,10 @@ def retrieve(
         return None
     with _locked(indexes):
         respelt = respell(indexes, text, embedder.knows if embedder else lambda _: False)
-    vectors = None
+    vector = None
     if embedder and any(index.vectors.count for index in indexes):
         with suppress(ModelUnavailable):  # an endpoint is down, and keywords must do
-            vectors = embedder.embed_query(respelt.text)
+            vector = embedder.embed_query(respelt.text)
     with _locked(indexes):
         if not any(index.slot_of for index in indexes):
             return None
@@ -85,14 +92,17 @@ def retrieve(
         parts = []
         for source, index in enumerate(indexes):
             allowed = index.select(scope.prefix, scope.only[source] if scope.only else None, scope.exclude)
-            parts.append(_gather(index, source, search, vectors.whole if vectors else None, allowed, max(POOL, limit)))
+            parts.append(_gather(index, source, search, vector, allowed, max(POOL, limit)))
     if not (found := _joined(parts)).entries:
         return None
     rough = found.cosines + _KEYWORD_WEIGHT * found.keywords / (found.keywords.max() + 1e-9)
     rough += exactness(query, search, found)
     ids = np.array([entry.id for entry in found.entries])
     kept = found.take(np.lexsort((ids, found.sources, -rough))[: max(_KEPT, limit)])
-    return Retrieval(query, search, vectors, embedder.calibration if embedder else Calibration(), kept)
+    if not embedder or vector is None:
+        return Retrieval(query, search, None, kept)
+    meaning = Meaning(unit(vector.astype(np.float32)), all_dots(kept.gists), embedder.calibration)
+    return Retrieval(query, search, meaning, kept)
 
 
 def exactness(query: Query, search: KeywordSearch, found: Candidates) -> Floats:

@@ -1,7 +1,7 @@
 """Moves a newer memory above the older one that it corrects. This is the only place where age affects a search.
 
-A correction in the same words is a near-duplicate. One in other words either names what it replaces, or is the older
-memory's clear nearest neighbour and is judged by a fitted model, mostly on how much it reads as news.
+A correction in the same words is a near-duplicate. One in other words either names what it replaces, or is judged by a
+fitted model, mostly on how close the two memories are and on which of them reads as news.
 """
 
 import re
@@ -19,26 +19,27 @@ from mimir.search.labels import have_different_subjects
 from mimir.search.statements import CORRECTION_WORDS
 from mimir.search.weights import Linear, Signals
 
-_LEADERS = 2  # only these hits can be corrected in other words,
-_CHALLENGERS = 12  # and only by one of these
-_LEAST_COSINE = 0.15
-_LEAST_NEWS = 0.03
-_CROWD = 4  # where this many memories are close to one, closeness says little
-# A wrong first answer is worse than a missed correction, and news on a neighbouring topic is common.
-_SAME_TOPIC = 0.47  # a cosine
-_CLEAR_LEAD = 0.1  # over the next nearest candidate
-_LIKELY_ENOUGH = 0.1  # low, since the model was fitted to pairs that need not pass the two tests above
-_TEMPLATE = 0.4  # the share of their words
+_LEADERS = 2  # only these hits can be replaced by name
+_SUSPECTS = 6  # the best hit's nearest neighbours, of which the newer ones are judged
+_CROWD = 3
+# Shares of two memories' words.
+_TEMPLATE = 0.45
+_SIBLING = 0.2
+# The chances at which a suspect takes the first place, and the second. An outdated first hit misleads, while the right
+# one in second place is still read, so even odds are not needed.
+_LIKELY = 0.45
+_POSSIBLE = 0.1
 _CHANGE_WORD = re.compile(
     r"\b(?:now(?:adays)?|no longer|any ?more|instead|since|as of|these days|today|going forward|from \w+ (?:\w+ )?on"
     r"|moved|switched|migrated|replaced|changed|renamed|dropped|retired|deprecated|upgraded|raised|lowered)\b",
     re.IGNORECASE,
 )
+_NUMBER = re.compile(r"\d|\b(?:one|two|twice|three|four|five|six|seven|eight|nine|ten|twelve)\b", re.IGNORECASE)
 _REPLACED = re.compile(
     r"\b(?:replaced|dropped|retired|instead of|(?:moved|switched|migrated)\b[^.;]{0,40}? (?:from|off)) (\w+)",
     re.IGNORECASE,
 )
-_REPLACEMENT_COSINE = 0.3  # or "We dropped black" would correct a note on Black Friday
+_REPLACEMENT_COSINE = 0.2
 
 Pairs = list[tuple[int, int]]
 
@@ -46,14 +47,22 @@ Pairs = list[tuple[int, int]]
 def newer_first(retrieval: Retrieval, signals: Signals, scores: Floats, model: Linear, limit: int) -> Pairs:
     """Every candidate's row in its final order, paired with the row that it moved above, or else with itself."""
     entries, ranked = retrieval.found.entries, np.argsort(-scores, kind="stable")
-    may_win = _may_win(retrieval, signals, ranked, limit)
-    pairs = pairs_among([entries[row] for row in ranked.tolist()], retrieval.found.gists[ranked], may_win)
-    pairs = [(int(ranked[older]), int(ranked[newer])) for older, newer in pairs]
-    pairs += _replacements(retrieval, ranked[:_CHALLENGERS], may_win[:_LEADERS, :_CHALLENGERS])
-    pairs += _reworded(retrieval, signals, scores, model, ranked[:_LEADERS])
+    between = retrieval.meaning.between if retrieval.meaning else np.zeros((len(ranked),) * 2)
+    cosines, may_win = between[ranked[:limit]][:, ranked], _may_win(retrieval, signals, ranked, limit)
+    places = pairs_among([entries[row] for row in ranked.tolist()], cosines, may_win)
+    close = np.argwhere((may_win & (cosines >= _REPLACEMENT_COSINE))[:_LEADERS]).tolist()
+    places += [(older, newer) for older, newer in close if _replaces(entries[ranked[newer]], entries[ranked[older]])]
+    rows: list[int] = ranked.tolist()
     winners = defaultdict(list)
-    for older, newer in pairs:
-        winners[older].append(newer)
+    for older, newer in places:
+        winners[rows[older]].append(rows[newer])
+    suspects, evidence = suspected_corrections(retrieval, signals, scores)
+    if suspects and not winners[rows[0]]:
+        chance, suspect = max(zip(model.probability(evidence).tolist(), suspects, strict=True))
+        if chance >= _LIKELY:
+            winners[rows[0]].append(suspect)
+        elif chance >= _POSSIBLE:
+            rows.insert(1, suspect)
     placed: dict[int, int] = {}
 
     def place(row: int, peer: int) -> None:
@@ -61,70 +70,66 @@ def newer_first(retrieval: Retrieval, signals: Signals, scores: Floats, model: L
             place(newer, peer)
         placed.setdefault(row, peer)
 
-    for row in ranked.tolist():
+    for row in rows:
         place(row, row)
     return list(placed.items())
 
 
-def suspected_corrections(retrieval: Retrieval, signals: Signals, scores: Floats) -> tuple[Pairs, Signals]:
-    """Pairs of a leading short memory and a newer one behind it, with the signals that the model weighs for each."""
-    found, ranked = retrieval.found, np.argsort(-scores, kind="stable")[:_CHALLENGERS]
-    short = np.array([found.entries[row].length <= CORRECTION_WORDS for row in ranked.tolist()])
-    direction = retrieval.calibration.change_direction
-    if not retrieval.vectors or direction is None or not short[:_LEADERS].any():
+def suspected_corrections(retrieval: Retrieval, signals: Signals, scores: Floats) -> tuple[list[int], Signals]:
+    """The rows of short memories that may correct the best hit in other words, with the evidence on each."""
+    entries, meaning, best = retrieval.found.entries, retrieval.meaning, int(scores.argmax())
+    older, embedded = entries[best], retrieval.found.embedded
+    if not meaning or older.length > CORRECTION_WORDS or not embedded[best]:
         return [], {}
-    gists = found.gists[ranked]
-    cosines = np.vecdot(gists[:_LEADERS, None], gists)
+    cosines = meaning.calibration.scaled(meaning.between)
     np.fill_diagonal(cosines, 0)
-    possible = _may_win(retrieval, signals, ranked, _LEADERS) & short[:_LEADERS, None] & short
-    news = gists @ direction
-    first, second = (possible & (cosines >= _LEAST_COSINE) & (news >= _LEAST_NEWS)).nonzero()
-    older, newer = ranked[first], ranked[second]
-    pairs = list(zip(older.tolist(), newer.tolist(), strict=True))
-    return pairs, {
-        "alike": cosines[first, second].clip(max=0.5),
-        "behind_nearest": cosines.max(axis=1)[first] - cosines[first, second],
-        "crowding": np.sort(cosines, axis=1)[first, -min(_CROWD, len(ranked) - 1)],
-        "shared_words": np.array([_shared_words(found.entries[one], found.entries[other]) for one, other in pairs]),
-        "newer_is_news": news[second].clip(max=0.2),
-        "older_is_news": news[first],
-        "change_word": np.array([_has_change_word(found.entries[row]) for row in newer.tolist()], np.float32),
-        "newer_fits_query": signals["cosine"][newer].clip(max=0.4),
-        "older_fits_query": signals["cosine"][older].clip(max=0.5),
-        "behind_best": np.log1p(scores.max() - scores[older]),
-        "newer_place": np.log(second),
+    rows = [
+        row
+        for row in np.argsort(-cosines[best])[:_SUSPECTS].tolist()
+        if embedded[row] and signals["exactness"][row] >= signals["exactness"][best]
+        if _could_correct(entries[row], older) and not _is_asked_by_name(retrieval, older, entries[row])
+    ]
+    if not rows:
+        return [], {}
+    newer, alike = [entries[row] for row in rows], cosines[best, rows]
+    cosines[:, best] = 0
+    others = np.sort(cosines[rows])[:, -_CROWD:]  # each suspect's other neighbours; in a small project, some are 0
+    news = retrieval.found.gists[[best, *rows]] @ meaning.calibration.news
+    return rows, {
+        "alike": alike.clip(max=0.6),
+        # Both are bounded, or in a project of a few notes any two on one topic would be a fact and its correction.
+        "lead": (alike - others[:, -1]).clip(-0.3, 0.1),
+        "crowding": (others.sum(axis=1) / _CROWD).clip(0.25),
+        "newer_is_news": news[1:].clip(0, 1.5),
+        "older_is_news": np.full(len(rows), news[0].clip(0, 1.5)),
+        "change_word": np.array([_has_change_word(one) - _has_change_word(older) for one in newer], np.float32),
+        "shared_words": np.array([_shared_words(older, one) for one in newer]),
+        "one_has_number": np.array([_has_number(one) != _has_number(older) for one in newer], np.float32),
+        "behind_in_meaning": signals["cosine"][best] - signals["cosine"][rows],
+        "place": np.log(np.count_nonzero(scores >= scores[rows, None], axis=1)),
     }
 
 
-def _replacements(retrieval: Retrieval, ranked: Positions, may_win: NDArray[np.bool_]) -> Pairs:
-    """Pairs of short memories in which the newer says that something which the older names has been replaced."""
-    entries, gists = retrieval.found.entries, retrieval.found.gists[ranked]
-    first, second = (may_win & (gists[: len(may_win)] @ gists.T >= _REPLACEMENT_COSINE)).nonzero()
-    pairs = zip(ranked[first].tolist(), ranked[second].tolist(), strict=True)
-    return [(older, newer) for older, newer in pairs if _replaces(entries[newer], entries[older])]
-
-
 def _replaces(newer: Entry, older: Entry) -> bool:
+    """Whether the newer memory says that something which the older one names has been replaced."""
     if max(newer.length, older.length) > CORRECTION_WORDS or not (gone := _REPLACED.findall(newer.summary)):
         return False
-    return not set(analysis.content_terms(" ".join(gone))).isdisjoint(analysis.content_terms(older.summary))
+    # Case counts, or "We dropped black" would correct a note on Black Friday.
+    return any(analysis.content_terms(name) and re.search(rf"\b{name}\b", older.summary) for name in gone)
 
 
-def _reworded(retrieval: Retrieval, signals: Signals, scores: Floats, model: Linear, leaders: Positions) -> Pairs:
-    """The likeliest correction in other words of one of the leaders, if there is one."""
-    entries = retrieval.found.entries
-    if not (neighbours := _clear_neighbours(retrieval.found.gists, leaders)):
-        return []
-    suspects, evidence = suspected_corrections(retrieval, signals, scores)
-    if not suspects:
-        return []
-    chances = model.probability(evidence) * [pair in neighbours for pair in suspects]
-    older, newer = suspects[chances.argmax()]
-    if chances.max() <= _LIKELY_ENOUGH or _are_look_alikes(entries[older], entries[newer]):
-        return []
-    # Asked about Leeds, `depots/leeds` does not give way to news in `depots/bristol`.
-    is_asked_by_name = not _own_name(entries[older], entries[newer]).isdisjoint(retrieval.search.terms.tolist())
-    return [] if is_asked_by_name and _own_name(entries[newer], entries[older]) else [(older, newer)]
+def _could_correct(newer: Entry, older: Entry) -> bool:
+    if newer.imported or newer.updated_at <= older.updated_at or newer.length > CORRECTION_WORDS:
+        return False
+    # Two memories in nearly the same words are near-duplicates, or else one template filled in for two subjects.
+    return _shared_words(older, newer) < _TEMPLATE and not have_different_subjects(older, newer, by_any_label=False)
+
+
+def _is_asked_by_name(retrieval: Retrieval, older: Entry, newer: Entry) -> bool:
+    """Asked about Leeds, `depots/leeds` does not give way to news in `depots/bristol`."""
+    if _shared_words(older, newer) < _SIBLING:
+        return False
+    return not _own_name(older, newer).isdisjoint(retrieval.search.terms.tolist()) and bool(_own_name(newer, older))
 
 
 def _own_name(entry: Entry, other: Entry) -> set[int]:
@@ -133,25 +138,12 @@ def _own_name(entry: Entry, other: Entry) -> set[int]:
     return (own - others).intersection(analysis.content_terms(entry.path.rpartition("/")[2]))
 
 
-def _clear_neighbours(gists: Floats, rows: Positions) -> Pairs:
-    """Each of the rows with its nearest candidate, where that one is close and no other comes near it."""
-    pairs = []
-    for row in rows.tolist():
-        cosines = gists @ gists[row]
-        cosines[row] = 0
-        nearest = int(cosines.argmax())
-        if cosines[nearest] >= _SAME_TOPIC and np.count_nonzero(cosines > cosines[nearest] - _CLEAR_LEAD) == 1:
-            pairs.append((row, nearest))
-    return pairs
-
-
 def _has_change_word(entry: Entry) -> bool:
     return bool(_CHANGE_WORD.search(f"{entry.title}\n{entry.summary}"))
 
 
-def _are_look_alikes(older: Entry, newer: Entry) -> bool:
-    """Two memories in nearly the same words are near-duplicates, or else one template filled in for two subjects."""
-    return _shared_words(older, newer) >= _TEMPLATE or have_different_subjects(older, newer, by_any_label=False)
+def _has_number(entry: Entry) -> bool:
+    return bool(_NUMBER.search(entry.summary))
 
 
 def _shared_words(one: Entry, other: Entry) -> float:

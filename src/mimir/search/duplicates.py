@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimir.search import analysis
-from mimir.search.arrays import Floats, largest, unit
+from mimir.search.arrays import Floats, all_dots, largest, unit
 from mimir.search.documents import Document, Entry, unpack
 from mimir.search.index import ProjectIndex
 from mimir.search.keywords import rarity
@@ -52,10 +52,9 @@ def duplicate_pairs(index: ProjectIndex, limit: int = 50, skip: int = 0) -> list
     return list(pairs)[:limit]
 
 
-def pairs_among(entries: Sequence[Entry], gists: Floats, wanted: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    """Which of the `wanted` pairs of positions are near-duplicates. It has a row for each of the first few entries."""
+def pairs_among(entries: Sequence[Entry], cosines: Floats, wanted: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """Which of the `wanted` pairs of positions are near-duplicates. Each matrix has rows for the first few only."""
     limit = len(wanted)
-    cosines = _all_dots(gists, limit)
     short = np.array([entry.length <= CORRECTION_WORDS for entry in entries])
     floors = np.where(short[:limit, None] & short, RELATED, PARAPHRASE)
     wanted = wanted & ((cosines >= floors) | (cosines == 0))  # 0 where either has no vector
@@ -77,14 +76,8 @@ def _share_words(entries: Sequence[Entry], limit: int) -> NDArray[np.bool_]:
     holds[owners, np.frombuffer(b"".join(openings), np.uint16) % _BUCKETS] = 1
     sizes = holds.sum(axis=1)
     enough = np.maximum(0.75 * np.minimum(sizes[:limit, None], sizes) - 1.5, 1)
-    shared: NDArray[np.bool_] = _all_dots(holds, limit) >= enough
+    shared: NDArray[np.bool_] = all_dots(holds, limit) >= enough
     return shared
-
-
-def _all_dots(rows: Floats, limit: int) -> Floats:
-    # A matrix product of this size would wake the BLAS threads, which then spin on the other cores.
-    dots: Floats = np.vecdot(rows[:limit, None], rows)
-    return dots
 
 
 def _head(index: ProjectIndex, entry: Entry) -> Floats | None:

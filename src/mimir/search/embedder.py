@@ -8,18 +8,16 @@ from numpy.typing import NDArray
 
 from mimir.search import passages
 from mimir.search.arrays import Floats, quantized, unit
-from mimir.search.calibration import Calibration, calibrate
+from mimir.search.calibration import calibration_of
 from mimir.search.encoder import Encoder, ModelUnavailable, Prompts
 from mimir.search.model_files import find_model
 from mimir.search.onnx_encoder import OnnxEncoder
 from mimir.search.passages import Passage
-from mimir.search.weights import fitted
 
-__all__ = ["DEFAULT_MODEL", "Embedder", "ModelOptions", "ModelUnavailable", "Passage", "QueryVectors", "load_embedder"]
+__all__ = ["DEFAULT_MODEL", "Embedder", "ModelOptions", "ModelUnavailable", "Passage", "load_embedder"]
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_MODEL = "ibm-granite/granite-embedding-small-english-r2"
 
-_DEFAULT_FINGERPRINT = "80f4ac48976a8863ccb0256d48a3bf60237ba4e6acf5c4e02c9ae5156872e5f7"
 _LAST_LATIN = "\u024f"
 
 
@@ -32,14 +30,6 @@ class ModelOptions(msgspec.Struct, frozen=True):
     document_prompt: str = ""
 
 
-class QueryVectors(msgspec.Struct, frozen=True):
-    """A query's vector and, where the model gives them, the direction of each of its `words` in that context."""
-
-    whole: NDArray[np.int8]
-    words: list[str]
-    each_word: Floats | None
-
-
 class Embedder:
     """A loaded and calibrated model. Threads may share one. An endpoint raises `ModelUnavailable` while it is down."""
 
@@ -47,12 +37,8 @@ class Embedder:
         self._encoder = encoder
         self._prompts = prompts
         self.knows = encoder.knows
-        if encoder.fingerprint == _DEFAULT_FINGERPRINT and prompts == Prompts():
-            self.calibration = Calibration(change_direction=np.array(fitted().change_direction, np.float32))
-            identity = encoder.fingerprint
-        else:
-            self.calibration = calibrate(encoder, prompts)
-            identity = hashlib.sha256(f"{encoder.fingerprint} {prompts.document}".encode()).hexdigest()
+        self.calibration = calibration_of(encoder, prompts)
+        identity = hashlib.sha256(f"{encoder.fingerprint} {prompts.document}".encode()).hexdigest()
         self.id = f"{identity[:32]}-{passages.VERSION}"
 
     @property
@@ -64,27 +50,24 @@ class Embedder:
         """What to embed for one memory. The first is always the head: its title and summary."""
         return passages.cut(title, summary, body, self._encoder.count_tokens)
 
-    def embed(self, text: str) -> bytes:
+    def embed(self, text: str, *, urgent: bool = False) -> bytes:
         """A passage's vector, as one int8 for each dimension. Only the direction has meaning."""
-        vector = unit(self._encoder.encode([self._prompts.document + text])[0])
-        return quantized(vector - self.calibration.document_centre).tobytes()
+        return self._vector(self._prompts.document + text, self.calibration.document_centre, urgent).tobytes()
 
-    def embed_query(self, text: str) -> QueryVectors | None:
-        """The vectors of the words that the model can read, or None if there are none."""
+    def embed_query(self, text: str) -> NDArray[np.int8] | None:
+        """The vector of the words that the model can read, or None if there are none."""
         if not self.calibration.multilingual:  # it would find all text in other scripts alike
             text = "".join(letter if self.reads(letter) else " " for letter in text)
         if not any(map(str.isalnum, text)):
             return None
-        words = passages.plain(text).split()
-        whole, each_word = self._encoder.encode_words(self._prompts.query, words)
-        centre = self.calibration.query_centre
-        if each_word is not None:
-            words, each_word = words[: len(each_word)], each_word - centre
-        return QueryVectors(quantized(unit(whole) - centre), words, each_word)
+        return self._vector(self._prompts.query + passages.plain(text), self.calibration.query_centre, urgent=True)
 
     def reads(self, letter: str) -> bool:
         """Whether the model can read the script of this character."""
         return letter <= _LAST_LATIN or self.calibration.multilingual or not letter.isalnum()
+
+    def _vector(self, text: str, centre: Floats, urgent: bool) -> NDArray[np.int8]:
+        return quantized(unit(self._encoder.encode([text], urgent=urgent)[0]) - centre)
 
 
 def load_embedder(name: str, options: ModelOptions | None = None, *, download: bool = True) -> Embedder:

@@ -27,11 +27,8 @@ class Encoder(Protocol):
     prompts: Prompts
     problem: str | None  # why the last call failed, if it did
 
-    def encode(self, texts: Sequence[str]) -> Floats:
-        """One vector for each text."""
-
-    def encode_words(self, prompt: str, words: Sequence[str]) -> tuple[Floats, Floats | None]:
-        """The vector of the text that the words make and, if the model can give them, those of its first words."""
+    def encode(self, texts: Sequence[str], *, urgent: bool = False) -> Floats:
+        """One vector for each text. `urgent` says that someone waits for them."""
 
     def count_tokens(self, text: str) -> int: ...
 

@@ -12,8 +12,8 @@ from mimir.search.arrays import Floats
 from mimir.search.encoder import ModelUnavailable, Prompts
 
 _CONNECT_SECONDS = 2.0
-_QUERY_SECONDS = 3.0
-_DOCUMENT_SECONDS = 30.0  # the server may first have to load its model
+_URGENT_SECONDS = 3.0
+_PATIENT_SECONDS = 30.0  # the server may first have to load its model
 _REST_SECONDS = 5.0  # after a failure, calls fail at once for this long, so that searches do not each wait
 _BYTES_A_TOKEN = 4
 _TOO_LONG = re.compile(r"too (?:large|long)|context (?:length|size)|less than \d+ tokens")
@@ -43,30 +43,24 @@ class EndpointEncoder:
         self.fingerprint = f"endpoint {model} {self._dimensions}"
         self.prompts = Prompts()
 
-    def encode(self, texts: Sequence[str]) -> Floats:
-        return self._fetch(texts, _DOCUMENT_SECONDS)
-
-    def encode_words(self, prompt: str, words: Sequence[str]) -> tuple[Floats, None]:
-        return self._fetch([prompt + " ".join(words)], _QUERY_SECONDS)[0], None
+    def encode(self, texts: Sequence[str], *, urgent: bool = False) -> Floats:
+        if problem := self.problem:
+            if time.monotonic() - self._failed_at < _REST_SECONDS:
+                raise ModelUnavailable(problem)
+            self._failed_at = time.monotonic()  # this call finds out for all the others
+        try:
+            vectors = self._request(texts, _URGENT_SECONDS if urgent else _PATIENT_SECONDS)
+        except ModelUnavailable as error:
+            self._failed_at, self.problem = time.monotonic(), str(error)
+            raise
+        self.problem = None
+        return vectors
 
     def count_tokens(self, text: str) -> int:
         return len(text.encode(errors="replace")) // _BYTES_A_TOKEN
 
     def knows(self, word: str) -> bool:
         return False
-
-    def _fetch(self, texts: Sequence[str], seconds: float) -> Floats:
-        if problem := self.problem:
-            if time.monotonic() - self._failed_at < _REST_SECONDS:
-                raise ModelUnavailable(problem)
-            self._failed_at = time.monotonic()  # this call finds out for all the others
-        try:
-            vectors = self._request(texts, seconds)
-        except ModelUnavailable as error:
-            self._failed_at, self.problem = time.monotonic(), str(error)
-            raise
-        self.problem = None
-        return vectors
 
     def _request(self, texts: Sequence[str], seconds: float) -> Floats:
         # An empty input is an error to most servers.

@@ -3,12 +3,17 @@
 import hashlib
 import os
 import re
+import tempfile
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from mimir.search.encoder import ModelUnavailable, Prompts
+
+MAX_TOKENS = 256  # of one text, special tokens included
+CONVERSION = 1  # the version of the graphs that `modernbert` writes
 
 # The int8 exports come first: they are two to five times quicker and rank as well.
 _GRAPHS = [
@@ -17,6 +22,8 @@ _GRAPHS = [
     for folder in ("onnx/", "")
 ]
 _TOKENIZER = "tokenizer.json"
+_CONFIG = "config.json"
+_SAFETENSORS = "model.safetensors"
 # Where Sentence Transformers keeps a model's pooling and prompts.
 _POOLING = "1_Pooling/config.json"
 _PROMPTS = "config_sentence_transformers.json"
@@ -24,9 +31,29 @@ _POOLING_MODES = {"mean_tokens": "mean", "cls_token": "cls", "lasttoken": "lastt
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
-class ModelFiles(msgspec.Struct, frozen=True):
+class ModernBertConfig(msgspec.Struct, frozen=True):
+    """The `config.json` of a model that Mimir can convert to ONNX. That of any other model fails to parse."""
+
+    model_type: Literal["modernbert"]
+    hidden_activation: Literal["gelu"]
+    hidden_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    global_attn_every_n_layers: int
+    local_attention: int
+    global_rope_theta: float
+    local_rope_theta: float
+    norm_eps: float
+    attention_bias: Literal[False]
+    mlp_bias: Literal[False]
+    norm_bias: Literal[False]
+
+
+class ModelFiles(msgspec.Struct, frozen=True, dict=True):
+    """`weights` is an ONNX graph, or the safetensors of a ModernBERT model."""
+
     folder: Path
-    graph: Path
+    weights: Path
 
     @property
     def tokenizer(self) -> Path:
@@ -45,10 +72,32 @@ class ModelFiles(msgspec.Struct, frozen=True):
         named = self._read(_PROMPTS).get("prompts") or {}
         return Prompts(named.get("query") or "", named.get("document") or named.get("passage") or "")
 
+    def graph(self) -> Path:
+        """The ONNX graph to run. Safetensors are converted once, and the result is kept in the cache."""
+        if self.weights.name != _SAFETENSORS or not (config := _convertible(self.folder)):
+            return self.weights
+        kept = _assets_folder() / f"{self.digest[:32]}-{self.pooling()}-{CONVERSION}" / "model.onnx"
+        if not kept.is_file():
+            from mimir.search.modernbert import convert  # onnx is slow to import
+
+            try:
+                _assets_folder().mkdir(parents=True, exist_ok=True)
+                with tempfile.TemporaryDirectory(dir=_assets_folder()) as scratch:
+                    (whole := Path(scratch, "whole")).mkdir()
+                    convert(config, self.weights, whole / kept.name, first_token_only=self.pooling() == "cls")
+                    whole.rename(kept.parent)
+            except OSError as error:
+                if not kept.is_file():  # or another process got there first
+                    raise ModelUnavailable(
+                        f"The converted model cannot be saved ({error.strerror}). Set HF_HOME to a writable folder."
+                    ) from error
+        return kept
+
+    @cached_property
     def digest(self) -> str:
-        """Name the content of the graph and the tokenizer, wherever they are kept."""
+        """Names the content of the weights and the tokenizer, wherever they are kept."""
         combined = hashlib.sha256()
-        for path in (self.graph, self.tokenizer):
+        for path in (self.weights, self.tokenizer):
             with path.open("rb") as file:
                 combined.update(hashlib.file_digest(file, "sha256").digest())
         return combined.hexdigest()
@@ -63,7 +112,10 @@ def find_model(name: str, *, download: bool) -> ModelFiles:
     if folder.is_dir():
         if files := _in_folder(folder):
             return files
-        raise ModelUnavailable(f"The model folder must hold {_TOKENIZER} and model.onnx or onnx/model.onnx.")
+        raise ModelUnavailable(
+            f"The model folder must hold {_TOKENIZER}, and model.onnx, onnx/model.onnx, "
+            f"or the {_SAFETENSORS} and {_CONFIG} of a ModernBERT model."
+        )
     if not _REPOSITORY.fullmatch(name):
         raise ModelUnavailable("The model is neither a folder nor a Hugging Face name such as owner/model.")
     if files := _in_cache(name):
@@ -74,14 +126,34 @@ def find_model(name: str, *, download: bool) -> ModelFiles:
 
 
 def _in_folder(folder: Path) -> ModelFiles | None:
-    graph = next((folder / name for name in _GRAPHS if (folder / name).is_file()), None)
-    return ModelFiles(folder, graph) if graph and (folder / _TOKENIZER).is_file() else None
+    weights = next((folder / name for name in _usable_weights(folder) if (folder / name).is_file()), None)
+    return ModelFiles(folder, weights) if weights and (folder / _TOKENIZER).is_file() else None
+
+
+def _usable_weights(folder: Path) -> list[str]:
+    """The names of the weights that can be run, best first, given the folder's configuration."""
+    return [_SAFETENSORS, *_GRAPHS] if _convertible(folder) else _GRAPHS
+
+
+def _convertible(folder: Path) -> ModernBertConfig | None:
+    try:
+        return msgspec.json.decode((folder / _CONFIG).read_bytes(), type=ModernBertConfig)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def _hub_folder(variable: str, name: str) -> Path:
+    """One of the hub's documented cache locations, worked out here because importing the hub is slow."""
+    home = os.getenv("HF_HOME") or Path(os.getenv("XDG_CACHE_HOME") or "~/.cache", "huggingface")
+    return Path(os.getenv(variable) or Path(home, name)).expanduser()
 
 
 def _cache_folder() -> Path:
-    """The hub's documented cache location, worked out here because importing the hub is slow."""
-    home = os.getenv("HF_HOME") or Path(os.getenv("XDG_CACHE_HOME") or "~/.cache", "huggingface")
-    return Path(os.getenv("HF_HUB_CACHE") or Path(home, "hub")).expanduser()
+    return _hub_folder("HF_HUB_CACHE", "hub")
+
+
+def _assets_folder() -> Path:
+    return _hub_folder("HF_ASSETS_CACHE", "assets") / "mimir"
 
 
 def _in_cache(name: str) -> ModelFiles | None:
@@ -94,17 +166,23 @@ def _download(name: str) -> ModelFiles:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import hf_hub_download, list_repo_files
 
+    def fetch(file: str) -> Path:
+        return Path(hf_hub_download(name, file, cache_dir=_cache_folder()))
+
     try:
         offered = list_repo_files(name)
-        graph = next((graph for graph in _GRAPHS if graph in offered), None)
-        if graph and _TOKENIZER in offered:
+        usable = _usable_weights(fetch(_CONFIG).parent) if _CONFIG in offered else _GRAPHS
+        weights = next((file for file in usable if file in offered), None)
+        if weights and _TOKENIZER in offered:
+            for file in (_POOLING, _PROMPTS, weights, f"{weights}_data"):
+                if file in offered:
+                    fetch(file)
             # The tokenizer comes last, so that an interrupted download is not taken for a whole model.
-            wanted = [file for file in (_POOLING, _PROMPTS, graph, f"{graph}_data", _TOKENIZER) if file in offered]
-            folder = Path([hf_hub_download(name, file, cache_dir=_cache_folder()) for file in wanted][-1]).parent
-            return ModelFiles(folder, folder / graph)
+            folder = fetch(_TOKENIZER).parent
+            return ModelFiles(folder, folder / weights)
     except Exception as error:
         # The hub's own messages can hold a proxy's address and password.
         raise ModelUnavailable(
             f"The model {name} could not be downloaded from Hugging Face ({type(error).__name__})."
         ) from error
-    raise ModelUnavailable(f"The repository {name} has no ONNX model with a {_TOKENIZER}.")
+    raise ModelUnavailable(f"The repository {name} has no ONNX or ModernBERT model with a {_TOKENIZER}.")

@@ -1,4 +1,7 @@
-"""The sentences from which `calibration` learns how a model behaves. A change here needs the weights fitted again."""
+"""The sentences from which `calibration` learns how a model behaves.
+
+A change here moves every vector, so raise `passages.VERSION` and fit the weights again.
+"""
 
 # A question, and a note that answers it.
 QUESTIONS = [

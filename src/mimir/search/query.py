@@ -28,6 +28,7 @@ class Query(msgspec.Struct, frozen=True):
     non_latin: NDArray[np.bool_]  # which of `terms` are in another script
     is_code: bool  # identifiers and operators alone, to which the model gives no useful meaning
     literal: bool  # one word, or identifiers and operators alone: a memory that has it exactly comes first
+    stop_words: float  # their share of its words
 
 
 def parse(text: str) -> Query:
@@ -48,7 +49,9 @@ def parse(text: str) -> Query:
     identifiers = np.array([term in wholes for term in terms], np.bool_)
     others = set() if text.isascii() else set(analysis.word_terms(" ".join(_NON_LATIN.findall(text))))
     non_latin = np.array([term in others for term in terms], np.bool_)
-    return Query(in_order, np.array(terms, np.int64), identifiers, non_latin, is_code, is_code or len(words) <= 1)
+    stop_words = sum(word.lower() in analysis.STOP_WORDS for word in words) / max(len(words), 1)
+    literal = is_code or len(words) <= 1
+    return Query(in_order, np.array(terms, np.int64), identifiers, non_latin, is_code, literal, stop_words)
 
 
 def _major(terms: list[int]) -> list[int]:

@@ -11,15 +11,14 @@ from mimir.search.corrections import newer_first
 from mimir.search.embedder import Embedder
 from mimir.search.index import ProjectIndex
 from mimir.search.signals import ranking_signals, relevance_signals
-from mimir.search.weights import Linear, Signals, Weights, fitted
+from mimir.search.weights import Fusion, Signals, Weights, fitted
 
-# Two levels of relevance: below the first a hit is weak, and below the second it is not returned.
-_WEAK_BELOW = 0.14
-_FAR_BELOW = 0.0003
-_NEAR_COSINE = 0.12  # a memory with none of the query's words must be at least this close
-_CLOSEST_FEW = 5  # when every hit is weak, those past this place need the relevance below
-_PLAUSIBLE = 0.008
-_EXACT_BONUS = 30.0  # more than the other signals can make up, for a memory that holds a literal query
+_NEAR_COSINE = 0.07  # a memory with none of the query's words must be at least this close
+_WEAK_BELOW = 0.14  # this and the next two are levels of relevance
+_FAR_BELOW = 0.0003  # not worth showing beside a likely answer
+_PLAUSIBLE = 0.008  # when every hit is weak, those past the closest few need this
+_CLOSEST_FEW = 5
+_EXACT_BONUS = 60.0  # more than the other signals can make up, for a memory that holds a literal query
 _MIDDLE_SCORE = 10.0  # shown as 0.5
 
 
@@ -55,21 +54,22 @@ def rank(
 
 def order(retrieval: Retrieval, signals: Signals, weights: Weights, limit: int) -> list[Hit]:
     """The hits among the candidates, under these weights."""
-    found, ranker = retrieval.found, weights.hybrid if retrieval.vectors else weights.keywords_only
+    found, ranker = retrieval.found, weights.hybrid if retrieval.meaning else weights.keywords_only
     scores = score(signals, ranker.score)
     relevance = ranker.relevance.probability(relevance_signals(retrieval, signals, scores))
     # Whoever searches for the very words of a memory probably wants it, however little those words say.
     holds_all = (found.held[:, retrieval.search.weights > 0] > 0).all(axis=1)
     weak = relevance < np.where(holds_all, 0 if retrieval.query.literal else _WEAK_BELOW / 4, _WEAK_BELOW)
     near = found.held.max(axis=1) > 0
-    if retrieval.vectors:
-        if not retrieval.query.is_code:  # the model's idea of an identifier is no reason to return a memory
-            near |= signals["cosine"] >= _NEAR_COSINE
-        near &= ~weak | (relevance >= _FAR_BELOW)
+    if retrieval.meaning and not retrieval.query.is_code:  # the model's idea of an identifier is no reason for a hit
+        near |= signals["cosine"] >= _NEAR_COSINE
     # A correction is as relevant as what it corrects.
     places = [pair for pair in newer_first(retrieval, signals, scores, weights.correction, limit) if near[pair[1]]]
     if all(weak[peer] for _, peer in places[:limit]):
-        places[_CLOSEST_FEW:] = [pair for pair in places[_CLOSEST_FEW:] if relevance[pair[1]] >= _PLAUSIBLE]
+        kept, least = _CLOSEST_FEW, _PLAUSIBLE
+    else:
+        kept, least = 0, _FAR_BELOW if retrieval.meaning else 0
+    places[kept:] = [(row, peer) for row, peer in places[kept:] if holds_all[peer] or relevance[peer] >= least]
     shown = np.sort(scores.clip(0))[::-1]  # scores stay with their places when a correction moves up
     shown = (shown / (shown + _MIDDLE_SCORE)).tolist()
     sources, spans = found.sources.tolist(), found.spans.tolist()
@@ -87,6 +87,6 @@ def order(retrieval: Retrieval, signals: Signals, weights: Weights, limit: int) 
     ]
 
 
-def score(signals: Signals, weights: Linear) -> Floats:
+def score(signals: Signals, weights: Fusion) -> Floats:
     exactness = signals["exactness"]
     return weights.total(signals) + _EXACT_BONUS * (exactness >= 1)

@@ -9,20 +9,18 @@ import math
 
 import numpy as np
 
-from mimir.search import analysis
-from mimir.search.arrays import Floats, unit
-from mimir.search.calibration import Calibration
-from mimir.search.candidates import Retrieval, exactness
+from mimir.search import analysis, feedback
+from mimir.search.arrays import Floats
+from mimir.search.candidates import Candidates, Meaning, Retrieval, exactness
 from mimir.search.proximity import Proximity
 from mimir.search.weights import Signals
 
 _PARAPHRASE_FROM = 0.6  # a cosine
-# The rough score that chooses the candidates which pseudo-relevance feedback takes to be right.
-_FEEDBACK_SEED = {"cosine": 1.0, "rare_words": 1.0, "coverage": 0.6, "window": 0.4, "phrases": 0.5}
-_FEEDBACK_TEMPERATURE = 0.09
+_IN_WINDOW = 0.35  # the least cosine of a memory that has all of the query's words close together
 _DISCOUNTED = ("short_coverage", "window", "phrases", "title")
 _CACHED_PATHS = 16_384
 _RIVALS = 10
+_FEW_MEMORIES = 20  # in a project this small, a word that all memories hold may be there by chance
 _FEWEST_SEARCHED = 10  # a memory is no likelier to be the answer for being alone in its project
 _MOST_TERMS = 40  # relevance was fitted to queries of up to about this many
 
@@ -44,11 +42,12 @@ def ranking_signals(retrieval: Retrieval) -> dict[str, Floats]:
         "path": _in_path(retrieval) / whole_query,
         "density": proximity.density(),
     }
-    if not retrieval.vectors:
+    if not retrieval.meaning:
         return signals
     # A query full of words that no memory has is worded differently from the memories, so its words count for less.
     in_project = search.weights @ (search.frequencies > 0) / whole_query
-    return signals | _meaning(retrieval, signals) | {name: signals[name] * in_project for name in _DISCOUNTED}
+    discounted = {name: signals[name] * in_project for name in _DISCOUNTED}
+    return signals | discounted | _meaning(found, retrieval.meaning, signals) | _query_traits(retrieval)
 
 
 def relevance_signals(retrieval: Retrieval, signals: Signals, scores: Floats) -> dict[str, Floats]:
@@ -93,39 +92,29 @@ def _path_terms(path: str) -> tuple[int, ...]:
     return tuple(set(analysis.word_terms(path)))
 
 
-def _meaning(retrieval: Retrieval, by_words: Signals) -> dict[str, Floats]:
-    found, embedded = retrieval.found, retrieval.found.embedded
+def _query_traits(retrieval: Retrieval) -> dict[str, Floats]:
+    """What decides how far this query leans on words or on meaning. Each is the same for every candidate."""
+    search = retrieval.search
+    traits = {
+        "stop_words": retrieval.query.stop_words,
+        "commonest_word": search.frequencies.max() / (search.memories + _FEW_MEMORIES),
+        "rarest_word": (search.weights * (search.frequencies > 0)).max() / math.log(search.memories + 1),
+    }
+    return {name: np.full(len(retrieval.found.entries), value) for name, value in traits.items()}
+
+
+def _meaning(found: Candidates, meaning: Meaning, by_words: Signals) -> dict[str, Floats]:
+    embedded, to_query = found.embedded, found.gists @ meaning.query
     # Until it is embedded, a memory is taken to mean what its keywords suggest.
     guess = 0.1 + 0.7 * by_words["coverage"]
-    cosines = np.where(embedded, _calibrated(found.cosines, retrieval.calibration), guess)
-    rare = np.where(embedded, _calibrated(found.gists @ _rare_words(retrieval), retrieval.calibration), guess)
-    signals = {"cosine": cosines, "rare_words": rare, "paraphrase": (cosines - _PARAPHRASE_FROM).clip(0)}
-    seeds = np.sum([weight * (signals | dict(by_words))[name] for name, weight in _FEEDBACK_SEED.items()], axis=0)
-    trust = np.exp((seeds - seeds.max()) / _FEEDBACK_TEMPERATURE).astype(np.float32)
-    trust /= trust.sum()
-    return signals | {"feedback": np.where(embedded, _pseudo_relevance_feedback(trust, found.gists), trust)}
-
-
-def _calibrated(cosines: Floats, calibration: Calibration) -> Floats:
-    return (cosines * calibration.scale + calibration.offset).clip(max=1)
-
-
-def _rare_words(retrieval: Retrieval) -> Floats:
-    """The query's vector with each word weighted by its rarity in the project, if the model gives words vectors."""
-    search, vectors = retrieval.search, retrieval.vectors
-    assert vectors
-    if vectors.each_word is None:
-        return unit(vectors.whole.astype(np.float32))
-    rarities = dict(zip(search.terms.tolist(), search.weights.tolist(), strict=True))
-    usual = float(search.weights.mean())  # for a word that was respelt
-    weights = [
-        max([0, *(rarities.get(term, usual) for term in analysis.content_terms(word))]) for word in vectors.words
-    ]
-    return unit(np.vecmat(np.array(weights, np.float32), vectors.each_word))
-
-
-def _pseudo_relevance_feedback(trust: Floats, gists: Floats) -> Floats:
-    """Each candidate's cosine with the trusted candidates, after taking away what all candidates share."""
-    distinctive = unit(gists - gists.mean(axis=0)) if len(gists) > 1 else gists
-    cosines: Floats = distinctive @ (trust @ distinctive)
-    return cosines
+    # The passage that holds the query's words may be one that still awaits its vector.
+    measured = meaning.calibration.scaled(np.array([found.cosines, to_query])).clip(_IN_WINDOW * by_words["window"])
+    cosines, gists = np.where(embedded, measured, guess)
+    signals = {"cosine": cosines, "gist": gists, "paraphrase": (cosines - _PARAPHRASE_FROM).clip(0)}
+    trust = feedback.trust_in(signals | dict(by_words))
+    hubness = feedback.hubness(meaning.between, to_query) * meaning.calibration.scale
+    return signals | {
+        "feedback": np.where(embedded, feedback.by_meaning(trust, found.gists), trust),
+        "word_feedback": feedback.by_words(trust, found.entries),
+        "hubness": np.where(embedded, hubness, hubness.sum() / max(np.count_nonzero(embedded), 1)),
+    }

@@ -30,8 +30,24 @@ class Linear(msgspec.Struct, frozen=True):
         return chances
 
 
+class Fusion(msgspec.Struct, frozen=True):
+    """A score whose parts count for more or less with the query. Without a model it has only the `steady` part."""
+
+    steady: Linear
+    words: Linear = Linear({})
+    meaning: Linear = Linear({})
+    lean: Linear = Linear({})  # above 0 towards words, and below it towards meaning
+
+    def total(self, signals: Signals) -> Floats:
+        total = self.steady.total(signals)
+        if self.lean.weights:
+            lean = np.tanh(self.lean.total(signals))
+            total += (1 + lean) * self.words.total(signals) + (1 - lean) * self.meaning.total(signals)
+        return total
+
+
 class Ranker(msgspec.Struct, frozen=True):
-    score: Linear
+    score: Fusion
     relevance: Linear
 
 
@@ -39,7 +55,6 @@ class Weights(msgspec.Struct, frozen=True):
     hybrid: Ranker
     keywords_only: Ranker
     correction: Linear
-    change_direction: list[float]  # of the default model
 
 
 @functools.cache

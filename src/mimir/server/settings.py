@@ -22,7 +22,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     public_url: Annotated[str, Meta(pattern=r"^https?://[^/\s?#@]+/?$")] | None = None
     rate_limit: Annotated[int, Meta(ge=0, le=10**9)] = 600
     default_access: Literal["private", "read", "write"] = "private"
-    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    embedding_model: str = "ibm-granite/granite-embedding-small-english-r2"
     embedding_url: Annotated[str, Meta(pattern=r"^https?://[^/\s?#]+[^\s?#]*$")] | None = None
     embedding_api_key: Annotated[str, Meta(pattern=r"^[!-~]*$")] = ""
     embedding_query_prompt: str = ""

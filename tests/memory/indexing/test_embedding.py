@@ -92,9 +92,9 @@ def test_work_begun_before_a_restore_is_not_stored_after_it(tmp_path, server, da
                 backup.back_up(services.database, tmp_path / "other.gz")
                 continue
 
-            def after_a_restore(*text, real=getattr(embedder, step), database=services.database):  # noqa: B008
+            def after_a_restore(*text, real=getattr(embedder, step), database=services.database, **options):  # noqa: B008
                 backup.restore(database, tmp_path / "other.gz", replace=True)
-                return real(*text)
+                return real(*text, **options)
 
             monkeypatch.setattr(embedder, step, after_a_restore)
             if step == "embed":
@@ -106,7 +106,7 @@ def test_work_begun_before_a_restore_is_not_stored_after_it(tmp_path, server, da
 
 
 def test_an_outage_of_the_model_counts_against_no_passage(tmp_path, server, monkeypatch):
-    def unreachable(_):
+    def unreachable(*_, **__):
         raise ModelUnavailable("The endpoint does not answer.")
 
     with Server(tmp_path, embedding_model="none") as source:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +12,11 @@ from functools import partial
 from mimir.memory.store.passage_rows import PassageSet
 from mimir.memory.store.records import Text
 from mimir.search.embedder import Embedder, ModelOptions, ModelUnavailable, Passage, load_embedder
+from mimir.search.onnx_encoder import CORES
 
 log = logging.getLogger(__name__)
-_BRIEF_CHARS = 500
-_ONE_FACT_CHARS = 250  # so short that embedding all of it costs less than leaving some to the backlog
-_THREADS = min(os.cpu_count() or 1, 4)
+_ONE_FACT_CHARS = 250  # `similar` can judge a longer memory by its words alone
+_BACKLOG_NICENESS = 10
 
 
 class EmbeddingModel:
@@ -29,9 +30,7 @@ class EmbeddingModel:
         self._name, self._options = name, options
         self._looked_in_cache = self.is_off
         self._loading = threading.Lock()
-        # Two pools, so that a call never queues behind the backlog.
-        self._for_calls = ThreadPoolExecutor(_THREADS, thread_name_prefix="mimir-embed")
-        self._for_backlog = ThreadPoolExecutor(_THREADS, thread_name_prefix="mimir-embed-backlog")
+        self._for_backlog = ThreadPoolExecutor(CORES, "mimir-embed", initializer=_yield_to_calls)
 
     @property
     def problem(self) -> str | None:
@@ -62,18 +61,18 @@ class EmbeddingModel:
         return PassageSet(embedder.id, embedder.passages(text.title, text.summary, text.body))
 
     def passages_for_write(self, text: Text) -> PassageSet | None:
-        """Cut a memory into passages. A brief one gets its first vector now, since `similar` needs it."""
+        """Cut a memory into passages. A brief one gets its vectors now, since `similar` needs them."""
         passage_set = self.passages(text)
-        if passage_set and self.loaded and len(text.body) <= _BRIEF_CHARS:
-            wanted = passage_set.passages if len(text.body) <= _ONE_FACT_CHARS else passage_set.passages[:1]
+        if passage_set and self.loaded and len(text.body) <= _ONE_FACT_CHARS:
             with suppress(ModelUnavailable):
-                return passage_set._replace(vectors=self.embed(self.loaded, wanted))
+                return passage_set._replace(vectors=self.embed(self.loaded, passage_set.passages))
         return passage_set
 
     def embed(self, embedder: Embedder, passages: Sequence[Passage], *, background: bool = False) -> list[bytes | None]:
         """Return each passage's vector, or None where the model fails on it. An outage raises `ModelUnavailable`."""
-        pool = self._for_backlog if background else self._for_calls
-        return list(pool.map(partial(_vector, embedder), passages))
+        if background:
+            return list(self._for_backlog.map(partial(_vector, embedder), passages))
+        return [_vector(embedder, passage, urgent=True) for passage in passages]
 
     def _load(self, *, download: bool) -> None:
         try:
@@ -82,9 +81,14 @@ class EmbeddingModel:
             self._load_problem = str(error)
 
 
-def _vector(embedder: Embedder, passage: Passage) -> bytes | None:
+def _yield_to_calls() -> None:
+    if sys.platform == "linux":  # elsewhere the whole process would be slowed, and not this thread alone
+        os.nice(_BACKLOG_NICENESS)
+
+
+def _vector(embedder: Embedder, passage: Passage, urgent: bool = False) -> bytes | None:
     try:
-        return embedder.embed(passage.text)
+        return embedder.embed(passage.text, urgent=urgent)
     except ModelUnavailable:
         raise
     except Exception as error:
