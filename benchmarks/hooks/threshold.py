@@ -1,4 +1,4 @@
-"""Chooses recall's threshold: the lowest at which the sets average 95% silence on chatter, and on other subjects.
+"""Chooses recall's threshold: the lowest at which every set has 95% silence on chatter, and on other subjects.
 
     python -m benchmarks.hooks.threshold DATA/cookbook_code DATA/cranfield DATA/locomo
 
@@ -51,11 +51,8 @@ def main() -> None:
     rows = [[", ".join(names), *(f"{share:.0%}" for share in shares)] for names, shares in table.items()]
     report.print_table(["Right at a threshold of", *map(str, THRESHOLDS)], rows)
 
-    def silence(kind: str, place: int) -> float:
-        return mean(shares[place] for names, shares in table.items() if names[1] == kind)
-
-    kinds = ("chatter", "other subjects")
-    quiet = (limit for place, limit in enumerate(THRESHOLDS) if all(silence(kind, place) >= SILENCE for kind in kinds))
+    silences = [shares for (_, kind), shares in table.items() if kind in ("chatter", "other subjects")]
+    quiet = (limit for limit, *shares in zip(THRESHOLDS, *silences, strict=True) if min(shares) >= SILENCE)
     print("\nThreshold:", next(quiet, "none is high enough"))
 
 

@@ -58,7 +58,7 @@ def order(retrieval: Retrieval, signals: Signals, weights: Weights, limit: int) 
     scores = score(signals, ranker.score)
     relevance = ranker.relevance.probability(relevance_signals(retrieval, signals, scores))
     # Whoever searches for the very words of a memory probably wants it, however little those words say.
-    holds_all = (found.held[:, retrieval.search.weights > 0] > 0).all(axis=1)
+    holds_all = found.held[:, retrieval.search.weights > 0].min(axis=1, initial=1) > 0
     weak = relevance < np.where(holds_all, 0 if retrieval.query.literal else _WEAK_BELOW / 4, _WEAK_BELOW)
     near = found.held.max(axis=1) > 0
     if retrieval.meaning and not retrieval.query.is_code:  # the model's idea of an identifier is no reason for a hit
