@@ -4,9 +4,10 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 
 from mimir.memory.store.passage_rows import PassageSet
@@ -17,6 +18,7 @@ from mimir.search.onnx_encoder import CORES
 log = logging.getLogger(__name__)
 _ONE_FACT_CHARS = 250  # `similar` can judge a longer memory by its words alone
 _BACKLOG_NICENESS = 10
+_BUSY_SECONDS = 0.1  # for so long after a search or a write, the backlog leaves one core to the next
 
 
 class EmbeddingModel:
@@ -31,6 +33,8 @@ class EmbeddingModel:
         self._looked_in_cache = self.is_off
         self._loading = threading.Lock()
         self._for_backlog = ThreadPoolExecutor(CORES, "mimir-embed", initializer=_yield_to_calls)
+        self._spare_cores = threading.Semaphore(max((os.cpu_count() or 1) - 1, 1))
+        self._asked_at = 0.0
 
     @property
     def problem(self) -> str | None:
@@ -39,6 +43,7 @@ class EmbeddingModel:
 
     def get(self) -> Embedder | None:
         """Loads a model that is already on this machine, or behind an endpoint. It never waits for a download."""
+        self._asked_at = time.monotonic()
         if not self._looked_in_cache:
             with self._loading:
                 if not self._looked_in_cache:
@@ -61,18 +66,22 @@ class EmbeddingModel:
         return PassageSet(embedder.id, embedder.passages(text.title, text.summary, text.body))
 
     def passages_for_write(self, text: Text) -> PassageSet | None:
-        """Cut a memory into passages. A brief one gets its vectors now, since `similar` needs them."""
+        """Cut a memory into passages. A brief one gets the vector of its head now, since `similar` needs it."""
         passage_set = self.passages(text)
         if passage_set and self.loaded and len(text.body) <= _ONE_FACT_CHARS:
             with suppress(ModelUnavailable):
-                return passage_set._replace(vectors=self.embed(self.loaded, passage_set.passages))
+                return passage_set._replace(vectors=self.embed(self.loaded, passage_set.passages[:1]))
         return passage_set
 
     def embed(self, embedder: Embedder, passages: Sequence[Passage], *, background: bool = False) -> list[bytes | None]:
         """Return each passage's vector, or None where the model fails on it. An outage raises `ModelUnavailable`."""
         if background:
-            return list(self._for_backlog.map(partial(_vector, embedder), passages))
+            return list(self._for_backlog.map(partial(self._vector_for_backlog, embedder), passages))
         return [_vector(embedder, passage, urgent=True) for passage in passages]
+
+    def _vector_for_backlog(self, embedder: Embedder, passage: Passage) -> bytes | None:
+        with self._spare_cores if time.monotonic() - self._asked_at < _BUSY_SECONDS else nullcontext():
+            return _vector(embedder, passage)
 
     def _load(self, *, download: bool) -> None:
         try:

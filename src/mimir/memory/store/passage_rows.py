@@ -21,7 +21,7 @@ class PassageSet(NamedTuple):
 
     model: str
     passages: list[Passage]
-    vectors: Sequence[bytes | None] = ()  # of the passages, if they were made already
+    vectors: Sequence[bytes | None] = ()  # of the first few passages, if they were made already
 
 
 def replace(
