@@ -1,11 +1,19 @@
 """The entry point of the `mimir` command. A hook is tried first without the rest, which is slow to import."""
 
+import atexit
+import gc
 import os
 import sys
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
     event = _hand_off_hook(sys.argv[2:]) if sys.argv[1:2] == ["hook"] else None
+    if sys.argv[1:2] not in (["serve"], ["mcp"]):
+        # A brief command would spend a quarter of its time on looking for garbage, mostly among its imports.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     from mimir import cli
 
     try:
