@@ -22,13 +22,13 @@ class Graph:
         self._constants: list[TensorProto] = []
 
     def op(self, kind: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
-        return self._add(kind, inputs, 1, attributes)[0]
+        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
+        output = f"value{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, names, [output], **attributes))
+        return output
 
     def fused(self, kind: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
         return self.op(kind, *inputs, domain=_RUNTIME_DOMAIN, **attributes)
-
-    def split(self, value: str, parts: int) -> list[str]:
-        return self._add("Split", (value,), parts, {"axis": -1, "num_outputs": parts})
 
     def save(self, output: str, path: Path) -> None:
         """The weights go in a file beside the graph, from which ONNX Runtime maps them without copying."""
@@ -39,12 +39,6 @@ class Graph:
         model = helper.make_model(graph, ir_version=9, opset_imports=operators)
         onnx.save(model, path, save_as_external_data=True, location=f"{path.name}_data")
         shutil.copymode(path, f"{path}_data")  # onnx leaves it readable by its owner alone
-
-    def _add(self, kind: str, inputs: tuple[str | ArrayLike, ...], count: int, attributes: dict[str, Any]) -> list[str]:
-        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
-        outputs = [f"value{len(self._nodes)}.{number}" for number in range(count)]
-        self._nodes.append(helper.make_node(kind, names, outputs, **attributes))
-        return outputs
 
     def _constant(self, value: ArrayLike) -> str:
         self._constants.append(numpy_helper.from_array(np.asarray(value), f"constant{len(self._constants)}"))

@@ -41,7 +41,7 @@ class _Converter:
         graph, config, name = self._graph, self._config, f"layers.{layer}"
         is_global = layer % config.global_attn_every_n_layers == 0
         normed = self._norm(states, f"{name}.attn_norm") if layer else states
-        queries, keys, values = graph.split(self._dense(normed, f"{name}.attn.Wqkv"), 3)
+        queries, keys, values = (self._dense(normed, part) for part in np.split(self._weight(f"{name}.attn.Wqkv"), 3))
         theta = config.global_rope_theta if is_global else config.local_rope_theta
         queries, keys = self._rotated(queries, theta), self._rotated(keys, theta)
         if first_token_only:
@@ -49,15 +49,16 @@ class _Converter:
             window = graph.op("Slice", window, [0], [1], [2])
         bias = [] if is_global else ["", "", window]  # the inputs between are left out
         mixed = graph.fused("MultiHeadAttention", queries, keys, values, *bias, num_heads=config.num_attention_heads)
-        return graph.op("Add", states, self._dense(mixed, f"{name}.attn.Wo"))
+        return graph.op("Add", states, self._dense(mixed, self._weight(f"{name}.attn.Wo")))
 
     def _feed_forward(self, states: str, name: str) -> str:
         graph = self._graph
-        inputs, gates = graph.split(self._dense(self._norm(states, f"{name}.mlp_norm"), f"{name}.mlp.Wi"), 2)
+        normed = self._norm(states, f"{name}.mlp_norm")
+        inputs, gates = (self._dense(normed, part) for part in np.split(self._weight(f"{name}.mlp.Wi"), 2))
         inner = graph.op("Mul", graph.fused("Gelu", inputs), gates)
         # A few tokens have huge values here. Each gets its own scale, or the others would round to zero.
         scales = graph.op("Add", graph.op("ReduceMax", graph.op("Abs", inner), [-1]), np.float32(1e-6))
-        outputs = self._dense(graph.op("Div", inner, scales), f"{name}.mlp.Wo")
+        outputs = self._dense(graph.op("Div", inner, scales), self._weight(f"{name}.mlp.Wo"))
         return graph.op("Add", states, graph.op("Mul", outputs, scales))
 
     def _window(self) -> str:
@@ -74,8 +75,8 @@ class _Converter:
         tables = (table.astype(np.float32) for table in (np.cos(angles), np.sin(angles)))
         return self._graph.fused("RotaryEmbedding", value, [0], *tables)
 
-    def _dense(self, value: str, name: str) -> str:
-        matrix = self._weight(name).T
+    def _dense(self, value: str, weight: Floats) -> str:
+        matrix = weight.T
         scales = np.abs(matrix).max(axis=0).clip(1e-12) / np.float32(_LARGEST_WEIGHT)
         return self._graph.fused("DynamicQuantizeMatMul", value, np.rint(matrix / scales).astype(np.int8), scales)
 
