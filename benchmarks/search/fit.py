@@ -166,12 +166,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "mimir-vectors.db"))
-    parser.add_argument("--write", action="store_true")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--write", action="store_true")
+    choice.add_argument("--model", default=DEFAULT_MODEL, help="to compare another model with the default")
     options = parser.parse_args()
 
     if options.write:
         write_calibration()
-    embedder, projects = load_embedder(DEFAULT_MODEL), read_sets(options.folders)
+    embedder, projects = load_embedder(options.model), read_sets(options.folders)
     indexer = Indexer(embedder, options.cache)
     every = {name: list(cases(name, projects, indexer)) for name in projects}
     hybrid, keywords = (
