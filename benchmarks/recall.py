@@ -41,7 +41,7 @@ def main() -> None:
     vectors, shares = index.vectors, []
     every_row = np.arange(vectors.count)
     for query in draw_queries(sections[:10_000])[:QUERIES]:
-        if asked := embedder.embed_query(query):
+        if (asked := embedder.embed_query(query)) is not None:
             best = np.full(len(index.entries), -1, np.float32)
             np.maximum.at(best, vectors.slots[: vectors.count], vectors.cosines(asked, every_row))
             found = vectors.nearest(asked, index.alive, POOL)[:TOP]
