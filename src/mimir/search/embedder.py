@@ -71,7 +71,7 @@ class Embedder:
 
 
 def load_embedder(name: str, options: ModelOptions | None = None, *, download: bool = True) -> Embedder:
-    """Loads a Hugging Face ONNX repository, a folder or an endpoint's model. A cached model needs no network."""
+    """Loads a Hugging Face repository, a folder or an endpoint's model. A cached model needs no network."""
     options = options or ModelOptions()
     try:
         encoder = _encoder(name, options, download)
