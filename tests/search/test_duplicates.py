@@ -116,9 +116,21 @@ def test_news_on_a_neighbouring_topic_seldom_displaces_the_answer_and_by_one_pla
     assert sum(places) <= 2
 
 
-def test_a_tool_that_was_dropped_is_not_a_word_that_only_looks_like_it(project):
-    project.fill({"a": "Nothing is deployed after Black Friday.", **NOTES, "b": "We dropped black; use ruff format."})
-    assert project.search("deploying on Black Friday")[0] == "a"
+@pytest.mark.parametrize(
+    ("answer", "other", "query"),
+    [
+        ("Nothing is deployed after Black Friday.", "We dropped black; use ruff format.", "deploying on Black Friday"),
+        ("Black is our formatter for Python.", "We dropped Python 3.8.", "which formatter do we use"),
+        ("Docker images are pushed to ECR.", "Docker images must not run as root.", "where are docker images pushed"),
+        ("Alerts go to the #ops channel.", "Alerts must link to a runbook.", "where do alerts go"),
+        ("Passwords are hashed with argon2id.", "Password reset links expire after an hour.", "password hashing"),
+        ("The staging database is db-stg-1", "The production database is now db-prod-4", "staging database host"),
+        ("EU customers are billed in euros", "UK customers are now billed in pounds", "currency for EU customers"),
+    ],
+)
+def test_a_newer_fact_that_replaces_nothing_leaves_the_answer_first(project, answer, other, query):
+    project.fill({"a": answer, **NOTES, "b": other})
+    assert project.search(query)[0] == "a"
 
 
 def test_a_note_asked_for_by_its_name_does_not_give_way_to_news_on_its_sibling(project):

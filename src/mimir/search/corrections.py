@@ -25,10 +25,10 @@ _CROWD = 3
 # Shares of two memories' words.
 _TEMPLATE = 0.45
 _SIBLING = 0.2
-# The chances at which a suspect takes the first place, and the second. An outdated first hit misleads, while the right
-# one in second place is still read, so even odds are not needed.
-_LIKELY = 0.45
+# The chances at which a suspect takes the first place, and the second, where an agent still reads it.
+_LIKELY = 0.5
 _POSSIBLE = 0.1
+_NEWS = 0.3  # on the scale of `Calibration.news`
 _CHANGE_WORD = re.compile(
     r"\b(?:now(?:adays)?|no longer|any ?more|instead|since|as of|these days|today|going forward|from \w+ (?:\w+ )?on"
     r"|moved|switched|migrated|replaced|changed|renamed|dropped|retired|deprecated|upgraded|raised|lowered)\b",
@@ -36,7 +36,8 @@ _CHANGE_WORD = re.compile(
 )
 _NUMBER = re.compile(r"\d|\b(?:one|two|twice|three|four|five|six|seven|eight|nine|ten|twelve)\b", re.IGNORECASE)
 _REPLACED = re.compile(
-    r"\b(?:replaced|dropped|retired|instead of|(?:moved|switched|migrated)\b[^.;]{0,40}? (?:from|off)) (\w+)",
+    r"\b(?:replaced|dropped|retired|instead of|(?:moved|switched|migrated)\b[^.;]{0,40}? (?:from|off)) "
+    r"(\w+(?: v?\d+(?:\.\d+)*\b)?)",  # with its version, since "We dropped Python 3.8" is not the end of Python
     re.IGNORECASE,
 )
 _REPLACEMENT_COSINE = 0.2
@@ -58,11 +59,13 @@ def newer_first(retrieval: Retrieval, signals: Signals, scores: Floats, model: L
         winners[rows[older]].append(rows[newer])
     suspects, evidence = suspected_corrections(retrieval, signals, scores)
     if suspects and not winners[rows[0]]:
-        chance, suspect = max(zip(model.probability(evidence).tolist(), suspects, strict=True))
-        if chance >= _LIKELY:
-            winners[rows[0]].append(suspect)
-        elif chance >= _POSSIBLE:
-            rows.insert(1, suspect)
+        chances = model.probability(evidence)
+        # However close they are, a memory that tells of no change may as well be one more fact about the same subject.
+        is_news = (evidence["change_word"] > 0) | (evidence["newer_is_news"] - evidence["older_is_news"] >= _NEWS)
+        if (chances * is_news).max() >= _LIKELY:
+            winners[rows[0]].append(suspects[(chances * is_news).argmax()])
+        elif chances.max() >= _POSSIBLE:
+            rows.insert(1, suspects[chances.argmax()])
     placed: dict[int, int] = {}
 
     def place(row: int, peer: int) -> None:
@@ -104,6 +107,7 @@ def suspected_corrections(retrieval: Retrieval, signals: Signals, scores: Floats
         "older_is_news": np.full(len(rows), news[0].clip(0, 1.5)),
         "change_word": np.array([_has_change_word(one) - _has_change_word(older) for one in newer], np.float32),
         "shared_words": np.array([_shared_words(older, one) for one in newer]),
+        "same_opening": np.array([_opening(one) == _opening(older) for one in newer], np.float32),
         "one_has_number": np.array([_has_number(one) != _has_number(older) for one in newer], np.float32),
         "behind_in_meaning": signals["cosine"][best] - signals["cosine"][rows],
         "place": np.log(np.count_nonzero(scores >= scores[rows, None], axis=1)),
@@ -115,7 +119,7 @@ def _replaces(newer: Entry, older: Entry) -> bool:
     if max(newer.length, older.length) > CORRECTION_WORDS or not (gone := _REPLACED.findall(newer.summary)):
         return False
     # Case counts, or "We dropped black" would correct a note on Black Friday.
-    return any(analysis.content_terms(name) and re.search(rf"\b{name}\b", older.summary) for name in gone)
+    return any(analysis.content_terms(name) and re.search(rf"\b{re.escape(name)}\b", older.summary) for name in gone)
 
 
 def _could_correct(newer: Entry, older: Entry) -> bool:
@@ -126,10 +130,14 @@ def _could_correct(newer: Entry, older: Entry) -> bool:
 
 
 def _is_asked_by_name(retrieval: Retrieval, older: Entry, newer: Entry) -> bool:
-    """Asked about Leeds, `depots/leeds` does not give way to news in `depots/bristol`."""
+    """Asked about Leeds, `depots/leeds` does not give way to `depots/bristol`, nor "Leeds vans" to "Bristol vans"."""
     if _shared_words(older, newer) < _SIBLING:
         return False
-    return not _own_name(older, newer).isdisjoint(retrieval.search.terms.tolist()) and bool(_own_name(newer, older))
+    asked = set(retrieval.search.terms.tolist())
+    old, new = (analysis.content_terms(one.summary) for one in (older, newer))
+    if old[1:2] == new[1:2] and asked.intersection(old[:1]).difference(new):
+        return True
+    return bool(_own_name(older, newer) & asked and _own_name(newer, older))
 
 
 def _own_name(entry: Entry, other: Entry) -> set[int]:
@@ -140,6 +148,11 @@ def _own_name(entry: Entry, other: Entry) -> set[int]:
 
 def _has_change_word(entry: Entry) -> bool:
     return bool(_CHANGE_WORD.search(f"{entry.title}\n{entry.summary}"))
+
+
+def _opening(entry: Entry) -> str:
+    """The first word that is not a stop word. Notes that begin alike tend to list facts about one subject."""
+    return next((word for word in entry.summary.lower().split() if word not in analysis.STOP_WORDS), "")
 
 
 def _has_number(entry: Entry) -> bool:

@@ -14,7 +14,7 @@ from mimir.search.signals import ranking_signals, relevance_signals
 from mimir.search.weights import Fusion, Signals, Weights, fitted
 
 _NEAR_COSINE = 0.07  # a memory with none of the query's words must be at least this close
-_WEAK_BELOW = 0.14  # this and the next two are levels of relevance
+_WEAK_BELOW = 0.2  # this and the next two are levels of relevance
 _FAR_BELOW = 0.0003  # not worth showing beside a likely answer
 _PLAUSIBLE = 0.008  # when every hit is weak, those past the closest few need this
 _CLOSEST_FEW = 5
