@@ -37,7 +37,26 @@ def test_processes_that_start_together_convert_to_one_whole_model(model, assets)
     code = f"from mimir.search.embedder import *; print(load_embedder({DEFAULT_MODEL!r}).embed('port').hex())"
     started = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) for _ in range(3)]
     assert {process.communicate()[0].strip() for process in started} == {model.embed("port").hex()}
-    assert len(list((assets / "mimir").iterdir())) == 1
+    assert sorted(path.name for path in assets.glob("mimir/*/*")) == ["checksum", "model.onnx", "model.onnx_data"]
+
+
+def test_a_damaged_copy_is_converted_again(model, assets):
+    def zero_a_stretch(path):
+        with path.open("r+b") as file:
+            file.seek(50_000_000)
+            file.write(bytes(4_000_000))
+
+    load_embedder(DEFAULT_MODEL)
+    [kept] = assets.glob("mimir/*")
+    for damage, name in [(zero_a_stretch, "model.onnx_data"), (Path.unlink, "model.onnx")]:
+        damage(kept / name)
+        assert load_embedder(DEFAULT_MODEL).embed("port") == model.embed("port")
+
+
+def test_a_folder_that_does_not_say_how_to_pool_is_refused(model_folder):
+    (model_folder / "1_Pooling/config.json").unlink()
+    with pytest.raises(ModelUnavailable, match=r"lacks 1_Pooling/config\.json"):
+        load_embedder(str(model_folder))
 
 
 def test_a_cache_that_cannot_be_written_is_explained(model, assets):

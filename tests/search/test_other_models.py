@@ -66,9 +66,10 @@ def test_pooling_and_prompts_are_read_from_the_model_s_files(model_folder, monke
     mean = described({"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": False}, {})
     cls = described({"pooling_mode_mean_tokens": False, "pooling_mode_cls_token": True}, {})
     last = described({"pooling_mode": "lasttoken"}, {})
-    prompted = described({}, {"query": "Find: ", "document": "Note: "})
+    prompted = described({"pooling_mode": "mean"}, {"query": "Find: ", "document": "Note: "})
     assert all(len(set(column)) == 4 for column in zip(mean, cls, last, prompted, strict=True))
-    assert described({}, {}, ModelOptions(query_prompt="Find: ", document_prompt="Note: ")) == prompted
+    options = ModelOptions(query_prompt="Find: ", document_prompt="Note: ")
+    assert described({"pooling_mode": "mean"}, {}, options) == prompted
     assert np.frombuffer(cls[1], np.int8).shape == (384,)
     with pytest.raises(ModelUnavailable, match="pools by max_tokens"):
         described({"pooling_mode_max_tokens": True}, {})

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import tempfile
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -24,6 +25,8 @@ _GRAPHS = [
 _TOKENIZER = "tokenizer.json"
 _CONFIG = "config.json"
 _SAFETENSORS = "model.safetensors"
+_CONVERTED = ("model.onnx", "model.onnx_data")
+_CHECKSUM = "checksum"
 # Where Sentence Transformers keeps a model's pooling and prompts.
 _POOLING = "1_Pooling/config.json"
 _PROMPTS = "config_sentence_transformers.json"
@@ -61,7 +64,8 @@ class ModelFiles(msgspec.Struct, frozen=True, dict=True):
 
     def pooling(self) -> str:
         """How token states become one vector: "mean", "cls" or "lasttoken". It is the mean unless the files differ."""
-        config = self._read(_POOLING)
+        if not (config := self._read(_POOLING)) and self.weights.name == _SAFETENSORS:  # only exports leave it out
+            raise ModelUnavailable(f"The model's folder lacks {_POOLING}, which says how to pool.")
         flagged = [key.removeprefix("pooling_mode_") for key in config if config[key] is True and "pooling_mode" in key]
         mode = config.get("pooling_mode") or "+".join(_POOLING_MODES.get(flag, flag) for flag in flagged) or "mean"
         if mode not in _POOLING_MODES.values():
@@ -76,31 +80,32 @@ class ModelFiles(msgspec.Struct, frozen=True, dict=True):
         """The ONNX graph to run. Safetensors are converted once, and the result is kept in the cache."""
         if self.weights.name != _SAFETENSORS or not (config := _convertible(self.folder)):
             return self.weights
-        kept = _assets_folder() / f"{self.digest[:32]}-{self.pooling()}-{CONVERSION}" / "model.onnx"
-        if not kept.is_file():
-            from mimir.search.modernbert import convert  # onnx is slow to import
-
+        kept = _assets_folder() / f"{self.digest[:32]}-{self.pooling()}-{CONVERSION}"
+        if not _is_intact(kept):
             try:
-                _assets_folder().mkdir(parents=True, exist_ok=True)
-                with tempfile.TemporaryDirectory(dir=_assets_folder()) as scratch:
-                    (whole := Path(scratch, "whole")).mkdir()
-                    convert(config, self.weights, whole / kept.name, first_token_only=self.pooling() == "cls")
-                    whole.rename(kept.parent)
+                self._convert(config, kept)
             except OSError as error:
-                if not kept.is_file():  # or another process got there first
-                    raise ModelUnavailable(
-                        f"The converted model cannot be saved ({error.strerror}). Set HF_HOME to a writable folder."
-                    ) from error
-        return kept
+                raise ModelUnavailable(
+                    f"The converted model cannot be saved ({error.strerror}). Set HF_HOME to a writable folder."
+                ) from error
+        return kept / _CONVERTED[0]
 
     @cached_property
     def digest(self) -> str:
         """Names the content of the weights and the tokenizer, wherever they are kept."""
-        combined = hashlib.sha256()
-        for path in (self.weights, self.tokenizer):
-            with path.open("rb") as file:
-                combined.update(hashlib.file_digest(file, "sha256").digest())
-        return combined.hexdigest()
+        return _digest([self.weights, self.tokenizer])
+
+    def _convert(self, config: ModernBertConfig, kept: Path) -> None:
+        """Processes that do this at once write the same bytes, and each file is replaced whole."""
+        from mimir.search.modernbert import convert  # onnx is slow to import
+
+        kept.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=kept) as scratch:
+            made = [Path(scratch, name) for name in _CONVERTED]
+            convert(config, self.weights, made[0], first_token_only=self.pooling() == "cls")
+            (checksum := Path(scratch, _CHECKSUM)).write_text(_digest(made))
+            for file in (*made, checksum):
+                file.replace(kept / file.name)
 
     def _read(self, name: str) -> dict[str, Any]:
         path = self.folder / name
@@ -114,15 +119,31 @@ def find_model(name: str, *, download: bool) -> ModelFiles:
             return files
         raise ModelUnavailable(
             f"The model folder must hold {_TOKENIZER}, and model.onnx, onnx/model.onnx, "
-            f"or the {_SAFETENSORS} and {_CONFIG} of a ModernBERT model."
+            f"or the {_SAFETENSORS}, {_CONFIG} and {_POOLING} of a ModernBERT model."
         )
     if not _REPOSITORY.fullmatch(name):
         raise ModelUnavailable("The model is neither a folder nor a Hugging Face name such as owner/model.")
     if files := _in_cache(name):
         return files
     if not download:
-        raise ModelUnavailable(f"The model {name} has not been downloaded yet.")
+        raise ModelUnavailable(f"The model {name} has not been downloaded yet. A server, an agent or a write does so.")
     return _download(name)
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    combined = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            combined.update(hashlib.file_digest(file, "sha256").digest())
+    return combined.hexdigest()
+
+
+def _is_intact(converted: Path) -> bool:
+    """Damaged weights would load, and give wrong vectors under the right model's id."""
+    try:
+        return (converted / _CHECKSUM).read_bytes() == _digest(converted / name for name in _CONVERTED).encode()
+    except OSError:
+        return False
 
 
 def _in_folder(folder: Path) -> ModelFiles | None:
