@@ -13,6 +13,7 @@ ABOUT = "The largest size in bytes that a field may have. " + "A longer request 
 SETTINGS = {
     "reStructuredText": ".. py:data:: {name}\n\n    {about}\n\n    Default: ``{default}``\n\n",
     "Markdown": "### {name}\n\n{about}\n\n```sh\n# an example\n```\n\nDefault: `{default}`\n\n",
+    "underlined code": "``{name}``\n~~~~~~~~~~~~~~~~~~\n\n{about}\n\nDefault: {default}\n\n",
     "underlined": "{name}\n--------------\n\n{about}\n\nDefault: {default}\n\n",
 }
 

@@ -30,7 +30,8 @@ _FIELD = re.compile(r"[-*: ]{0,4}\w+(?: \w+)?\**:\**\s")
 _UNDERLINES = ("\n===", "\n---", "\n~~~", "\n^^^")
 # A Markdown heading, an underlined one, or a reStructuredText definition.
 _HEADING = re.compile(
-    r"#{1,6} +(.{1,200})|(\w.{0,200})\n(?:={3,200}|-{3,200}|~{4,200}|\^{3,200})\r?$|\.\. \w+:\w+:: (.{1,200})", re.M
+    r"#{1,6} +(.{1,200})|([\w`].{0,200})\n(?:={3,200}|-{3,200}|~{4,200}|\^{3,200})\r?$|\.\. \w+:\w+:: (.{1,200})",
+    re.M,
 )
 
 
@@ -183,7 +184,7 @@ def _heading_above(body: str, first: int, place: int) -> str | None:
         underline = max(body.rfind(mark, max(marked - 1, first), place) for mark in _UNDERLINES)
         line = max(body.rfind("\n", 0, underline) + 1 if underline >= 0 else marked, first)
         if (heading := _HEADING.match(body, line)) and not body.count("```", first, line) % 2:
-            return shorten(one_line(heading[heading.lastindex or 0]), _HEADING_CHARACTERS)
+            return shorten(one_line(heading[heading.lastindex or 0].replace("`", "")), _HEADING_CHARACTERS)
         if line == first:
             break
         place = line - 1
