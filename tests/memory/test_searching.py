@@ -56,7 +56,7 @@ def test_the_closest_few_are_marked_weak_when_none_is_likely(agent):
     assert "weak" not in agent.search(query="where is billing data exported")["results"][0]
 
 
-@pytest.mark.parametrize("query", ["¿cuánto tiempo se guardan los registros?", "备份保存在哪里"])
+@pytest.mark.parametrize("query", ["¿cuánto tiempo se guardan los registros?", "Wo ist die Kantine?", "备份保存在哪里"])
 def test_a_query_that_the_model_cannot_read_gets_advice(agent, query):
     agent.write(path="backups", body="Backups are kept in a bucket in Frankfurt.")
     assert "Ask again in English" in agent.search(query=query)["hint"]

@@ -9,7 +9,7 @@ _WORD = re.compile(r"(?<![\w.-])[^\W\d_]+(?!\w|[.-]\w)")
 # Other languages have these words too, so they are no sign of English.
 _SHARED_STOP_WORDS = frozenset("a also am an as d do i in is m me no s so t to was we will".split())  # noqa: SIM905
 _FEWEST_WORDS = 4
-_UNKNOWN_SHARE = 0.3
+_UNKNOWN_SHARE = 0.2
 
 
 def unreadable(query: str, embedder: Embedder) -> bool:

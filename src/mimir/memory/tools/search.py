@@ -25,10 +25,7 @@ _DESCRIPTION = (
 )
 _NOTHING = "Nothing in memory bears on this. Once you have worked it out, save it with memory_write."
 _ONLY_WEAK = "These are only the closest memories. If none answers, try other words, or save what you work out."
-_ASK_IN_ENGLISH = (
-    "Search by meaning reads only English, so this query matched by its words alone. "
-    "Ask again in English, or in the words that the memories use."
-)
+_ASK_IN_ENGLISH = "Search by meaning reads only English. Ask again in English, or in the words that the memories use."
 _TEXT_A_RESULT = 90  # characters of snippets and summaries, most of which go to the best results
 _LEAST_TEXT = 900
 _NONE_PASS = "No memory passes these filters."
