@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -15,6 +16,7 @@ from mimir.contract.results import Result
 
 Command = Callable[..., None]
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
+_EMBED_BRIEFLY_SECONDS = 3
 _SCOPE = {
     "--repo": "The git remote, if not this checkout's.",
     "--project": "The project's name, instead of a repo.",
@@ -80,6 +82,16 @@ def show(result: Result, as_json: bool, lines: list[str]) -> None:
 
 def count(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def embed_briefly(client: Client) -> bool:
+    """Without a server, searches may be all that runs after a change of model. False if there was nothing to do."""
+    if not (client.local and client.local.has_model() and client.local.pending_embeddings()):
+        return False
+    deadline = time.monotonic() + _EMBED_BRIEFLY_SECONDS
+    while client.local.embed_some() and time.monotonic() < deadline:
+        pass
+    return True
 
 
 def finish_embedding(client: Client) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import click
@@ -9,7 +10,17 @@ import click
 from mimir.agents.client.api import Client
 from mimir.agents.client.marks import in_words
 from mimir.agents.errors import CheckoutError
-from mimir.cli.checkout import count, emit, finish_embedding, json_option, note, prefix_option, show, with_client
+from mimir.cli.checkout import (
+    count,
+    embed_briefly,
+    emit,
+    finish_embedding,
+    json_option,
+    note,
+    prefix_option,
+    show,
+    with_client,
+)
 from mimir.contract.arguments import KINDS, Cite
 from mimir.contract.errors import InvalidParams, TooLarge
 from mimir.contract.limits import BODY_BYTES
@@ -36,7 +47,9 @@ def search(client: Client, query: tuple[str, ...], prefix: str | None, as_json: 
     """
     if not (query or prefix or any(value for name, value in options.items() if name != "limit")):
         raise click.UsageError("Give a query, or one of --kind, --file, --since, --prefix and --order newest.")
-    found = client.search(" ".join(query), path_prefix=prefix, **options)
+    ask = partial(client.search, " ".join(query), path_prefix=prefix, **options)
+    if (found := ask()).hint and embed_briefly(client):
+        found = ask()
     lines = []
     for match in found.results:
         by_date = not query or options["order"] == "newest"

@@ -1,12 +1,15 @@
 """Vectors follow the model, and search does without them."""
 
 import shutil
+import subprocess
+import sys
 import threading
 
 import pytest
 from huggingface_hub import snapshot_download
 from sqlalchemy import select
 
+from mimir.agents.client.api import Client
 from mimir.search.embedder import DEFAULT_MODEL, ModelUnavailable
 from mimir.server.services import Services
 from mimir.server.settings import Settings
@@ -58,6 +61,21 @@ def test_another_model_never_uses_the_old_vectors(tmp_path, server):
         second.wait_for_vectors()
         assert agent.found(PARAPHRASE) == ["n/1"]
         assert len({row.model for row in stored(second)} - {old_model}) == 1
+
+
+def test_with_no_server_a_search_after_a_change_of_model_says_so_or_catches_up(tmp_path, server, monkeypatch):
+    repo = "example.com/team/shop"
+    monkeypatch.setenv("MIMIR_DATA_DIR", str(tmp_path))
+    with monkeypatch.context() as earlier:
+        earlier.setenv("MIMIR_EMBEDDING_MODEL", "none")
+        with Client(repo=repo, local=True) as client:
+            client.write(**NOTE)
+    with Client(repo=repo, local=True) as client:
+        assert "still being embedded" in client.search(PARAPHRASE).hint
+    command = [sys.executable, "-m", "mimir", "search", "--local", "--repo", repo, PARAPHRASE]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert shown.stdout.startswith("n/1 ")
+    assert "still being embedded" not in shown.stderr
 
 
 def test_a_one_line_edit_keeps_the_other_vectors(tmp_path, server):

@@ -84,6 +84,12 @@ class Backlog:
             count = select(func.count()).select_from(passages).where(*PENDING)
             return (waiting or 0) + (connection.scalar(count, {"model_id": embedder.id}) or 0)
 
+    def has_uncut(self, embedder: Embedder, project_id: int) -> bool:
+        """Whether some of the project's memories still wait for `adopt`, as after a change of model."""
+        uncut = exists().where(memories.c.project_id == project_id, records.IS_LIVE, _uncut_by(embedder))
+        with self._database.read() as connection:
+            return bool(connection.scalar(select(uncut)))
+
     def set_aside(self) -> int:
         if not (embedder := self._model.loaded):
             return 0

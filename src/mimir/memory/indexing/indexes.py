@@ -56,6 +56,7 @@ class _CachedIndex:
         self.vectors_after = (0, 0)
         self.model_id: str | None = None
         self.lacks_vectors = False
+        self.has_uncut = True  # until a look finds none, since each look reads the whole project
         self.pending_checked_at = -1  # a revision
         self.newest_pending = 0  # a passage id
         self.embedded_early: set[int] = set()
@@ -200,7 +201,8 @@ class Indexes:
                 cached.index.add_vectors([PassageVector(*row[:3], vector) for row, vector in vectors if vector])
                 cached.embedded_early |= {row.id for row in wanted}
         cached.newest_pending = max([cached.newest_pending, *ids])
-        cached.lacks_vectors = bool(ids - cached.embedded_early)
+        cached.has_uncut = cached.has_uncut and self._backlog.has_uncut(embedder, project_id)
+        cached.lacks_vectors = cached.has_uncut or bool(ids - cached.embedded_early)
 
     def _evict_over_cap(self, project_id: int, cached: _CachedIndex) -> None:
         """Drops the least recently used indexes until the rest fit. The one in use stays, whatever its size."""

@@ -30,6 +30,9 @@ class LocalEndpoint:
         except ServiceError as error:
             return refusal(error)
 
+    def has_model(self) -> bool:
+        return self._services.memory.components.model.get() is not None
+
     def pending_embeddings(self) -> int:
         components = self._services.memory.components
         components.model.get()
