@@ -31,7 +31,7 @@ def test_the_backlog_is_shared_and_nothing_is_embedded_twice(tmp_path, database_
         for replica, texts in zip(replicas, embedded, strict=True):
             embedder = replica.memory.components.model.get()
             monkeypatch.setattr(
-                embedder, "embed", lambda text, real=embedder.embed, texts=texts: texts.append(text) or real(text)
+                embedder, "embed", lambda text, real=embedder.embed, texts=texts, **_: texts.append(text) or real(text)
             )
 
         def work(replica):
