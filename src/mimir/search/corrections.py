@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mimir.search import analysis
 from mimir.search.arrays import Floats, Positions
 from mimir.search.candidates import Retrieval
-from mimir.search.documents import Entry
+from mimir.search.documents import Entry, shared_words
 from mimir.search.duplicates import pairs_among
 from mimir.search.labels import have_different_subjects
 from mimir.search.statements import CORRECTION_WORDS
@@ -106,7 +106,7 @@ def suspected_corrections(retrieval: Retrieval, signals: Signals, scores: Floats
         "newer_is_news": news[1:].clip(0, 1.5),
         "older_is_news": np.full(len(rows), news[0].clip(0, 1.5)),
         "change_word": np.array([_has_change_word(one) - _has_change_word(older) for one in newer], np.float32),
-        "shared_words": np.array([_shared_words(older, one) for one in newer]),
+        "shared_words": np.array([shared_words(older, one) for one in newer]),
         "same_opening": np.array([_opening(one) == _opening(older) for one in newer], np.float32),
         "one_has_number": np.array([_has_number(one) != _has_number(older) for one in newer], np.float32),
         "behind_in_meaning": signals["cosine"][best] - signals["cosine"][rows],
@@ -126,12 +126,12 @@ def _could_correct(newer: Entry, older: Entry) -> bool:
     if newer.imported or newer.updated_at <= older.updated_at or newer.length > CORRECTION_WORDS:
         return False
     # Two memories in nearly the same words are near-duplicates, or else one template filled in for two subjects.
-    return _shared_words(older, newer) < _TEMPLATE and not have_different_subjects(older, newer, by_any_label=False)
+    return shared_words(older, newer) < _TEMPLATE and not have_different_subjects(older, newer, by_any_label=False)
 
 
 def _is_asked_by_name(retrieval: Retrieval, older: Entry, newer: Entry) -> bool:
     """Asked about Leeds, `depots/leeds` does not give way to `depots/bristol`, nor "Leeds vans" to "Bristol vans"."""
-    if _shared_words(older, newer) < _SIBLING:
+    if shared_words(older, newer) < _SIBLING:
         return False
     asked = set(retrieval.search.terms.tolist())
     old, new = (analysis.content_terms(one.summary) for one in (older, newer))
@@ -157,11 +157,6 @@ def _opening(entry: Entry) -> str:
 
 def _has_number(entry: Entry) -> bool:
     return bool(_NUMBER.search(entry.summary))
-
-
-def _shared_words(one: Entry, other: Entry) -> float:
-    first, second = (set(memoryview(entry.words).cast("H")) for entry in (one, other))
-    return len(first & second) / max(len(first), len(second), 1)
 
 
 def _may_win(retrieval: Retrieval, signals: Signals, ranked: Positions, leaders: int) -> NDArray[np.bool_]:

@@ -3,6 +3,7 @@
 import struct
 import sys
 import zlib
+from collections.abc import Sequence
 from importlib.metadata import version
 
 import msgspec
@@ -55,6 +56,19 @@ class Entry(msgspec.Struct, gc=False):
     def size_bytes(self) -> int:
         parts = (self.path, self.title, self.summary, self.words, *self.cited_files)
         return _ENTRY_BYTES + sum(map(sys.getsizeof, parts)) + ROW_BYTES * len(self.rows)
+
+
+def shared_words(one: Entry, other: Entry) -> float:
+    """The share of the larger vocabulary that both memories have."""
+    first, second = (set(memoryview(entry.words).cast("H")) for entry in (one, other))
+    return len(first & second) / max(len(first), len(second), 1)
+
+
+def opening_words(entries: Sequence[Entry], most: int) -> tuple[NDArray[np.int32], NDArray[np.uint16]]:
+    """The first words of all the entries laid end to end: whose each one is, and its code."""
+    openings = [entry.words[: 2 * most] for entry in entries]
+    owners = np.arange(len(entries), dtype=np.int32).repeat([len(opening) // 2 for opening in openings])
+    return owners, np.frombuffer(b"".join(openings), np.uint16)
 
 
 def analyse(document: Document) -> bytes:

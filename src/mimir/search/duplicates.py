@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mimir.search import analysis
 from mimir.search.arrays import Floats, all_dots, largest, unit
-from mimir.search.documents import Document, Entry, unpack
+from mimir.search.documents import Document, Entry, opening_words, unpack
 from mimir.search.index import ProjectIndex
 from mimir.search.keywords import rarity
 from mimir.search.statements import CORRECTION_WORDS, PARAPHRASE, RELATED, are_duplicates
@@ -70,10 +70,9 @@ def pairs_among(entries: Sequence[Entry], cosines: Floats, wanted: NDArray[np.bo
 
 def _share_words(entries: Sequence[Entry], limit: int) -> NDArray[np.bool_]:
     """A quick test of the first few entries against all, which spares most pairs a close reading."""
-    openings = [entry.words[: 2 * _OPENING_WORDS] for entry in entries]
-    owners = np.arange(len(entries)).repeat([len(opening) // 2 for opening in openings])
+    owners, codes = opening_words(entries, _OPENING_WORDS)
     holds = np.zeros((len(entries), _BUCKETS), np.float32)
-    holds[owners, np.frombuffer(b"".join(openings), np.uint16) % _BUCKETS] = 1
+    holds[owners, codes % _BUCKETS] = 1
     sizes = holds.sum(axis=1)
     enough = np.maximum(0.75 * np.minimum(sizes[:limit, None], sizes) - 1.5, 1)
     shared: NDArray[np.bool_] = all_dots(holds, limit) >= enough

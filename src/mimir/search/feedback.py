@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mimir.search.arrays import Floats, unit
-from mimir.search.documents import Entry
+from mimir.search.documents import Entry, opening_words
 from mimir.search.keywords import rarity
 from mimir.search.weights import Linear, Signals
 
@@ -34,9 +34,8 @@ def by_meaning(trust: Floats, gists: Floats) -> Floats:
 
 def by_words(trust: Floats, entries: Sequence[Entry]) -> Floats:
     """The same for the words that each candidate opens with, weighted by their rarity among the candidates."""
-    count, openings = len(entries), [entry.words[: 2 * _OPENING_WORDS] for entry in entries]
-    firsts = (np.arange(count, dtype=np.int32) * _BUCKETS).repeat([len(opening) // 2 for opening in openings])
-    pairs = np.sort(firsts + np.frombuffer(b"".join(openings), np.uint16) % _BUCKETS)
+    count, (owners, codes) = len(entries), opening_words(entries, _OPENING_WORDS)
+    pairs = np.sort(owners * _BUCKETS + codes % _BUCKETS)
     owners, words = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], _BUCKETS)
     weights = rarity(np.bincount(words)[words], count)
     weights /= np.sqrt(np.bincount(owners, weights**2))[owners]

@@ -10,7 +10,7 @@ import re
 import msgspec
 
 from mimir.search import analysis
-from mimir.search.documents import Entry
+from mimir.search.documents import Entry, shared_words
 from mimir.search.labels import have_different_subjects
 
 _CHANGE = (
@@ -93,8 +93,7 @@ def are_duplicates(one: Entry, other: Entry, cosine: float | None) -> bool:
 def _bodies_agree(one: Entry, other: Entry) -> bool:
     if 2 * min(one.length, other.length) < max(one.length, other.length):
         return False
-    first, second = (set(memoryview(entry.words).cast("H")) for entry in (one, other))
-    return len(first & second) >= _SHARED_BODY * max(len(first), len(second))
+    return shared_words(one, other) >= _SHARED_BODY
 
 
 def _is_copy(one: Entry, other: Entry) -> bool:
